@@ -1,0 +1,59 @@
+"""A frame, and what its columns mean to the rest of the database."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+
+class DataError(ValueError):
+    """The data cannot be used as given. The message names the table and the column."""
+
+
+class DataWarning(UserWarning):
+    """The data was used, but not all of it, or not as its owner may expect."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A frame with its keys. The frame is never changed.
+
+    `time_column` says when each row came to exist. `foreign_keys` maps a column to the table whose primary key
+    it holds. `categorical` lists numbers that are really codes, and `ignore` columns that no feature may read.
+    """
+
+    df: pd.DataFrame = field(repr=False)
+    primary_key: str | None = None
+    foreign_keys: Mapping[str, str] = field(default_factory=dict)
+    time_column: str | None = None
+    categorical: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+
+    @property
+    def keys(self) -> list[str]:
+        return [column for column in (self.primary_key, *self.foreign_keys) if column is not None]
+
+    @property
+    def attributes(self) -> list[str]:
+        """The columns that describe a row, as opposed to naming, linking or dating it."""
+        taken = {*self.keys, self.time_column, *self.ignore}
+        return [column for column in self.df.columns if column not in taken]
+
+    @property
+    def schema(self) -> dict[str, object]:
+        """This table's entry in a `schema.yaml`."""
+        return {
+            "primary_key": self.primary_key,
+            "time_column": self.time_column,
+            "foreign_keys": dict(self.foreign_keys),
+            "categorical": list(self.categorical),
+            "ignore": list(self.ignore),
+        }
+
+
+def require_columns(df: pd.DataFrame, name: str, columns: Sequence[str | None]) -> None:
+    if not df.columns.is_unique:
+        raise DataError(f"Table {name!r} has two columns called {df.columns[df.columns.duplicated()][0]!r}.")
+    for column in columns:
+        if column is not None and column not in df.columns:
+            raise DataError(f"Table {name!r} has no column {column!r}. It has: {', '.join(map(str, df.columns[:40]))}.")

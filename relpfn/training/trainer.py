@@ -1,0 +1,137 @@
+"""One training loop for both backbones.
+
+A batch is a function of the step alone, so a run that is killed and resumed ends with the same weights.
+"""
+
+import json
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+from schedulefree import AdamWScheduleFree
+from tqdm.auto import tqdm
+
+from relpfn.model.backbone import Backbone
+from relpfn.model.checkpoint import save_model
+from relpfn.settings import Settings
+from relpfn.storage import atomic
+from relpfn.training.muon import Muon
+
+SAVE_EVERY = 30.0  # seconds
+
+
+class Batch(NamedTuple):
+    x: np.ndarray  # (batch, rows, columns)
+    target: np.ndarray  # (batch, rows): labels; a query's may be a probability
+    context: int
+
+
+@dataclass(frozen=True)
+class Optimiser(Settings):
+    name: Literal["schedule_free", "muon"]
+    rate: float
+    warmup: int = 0  # steps
+    anneal: float = 0.0  # the last share of steps, over which the rate falls to zero
+
+    def rate_at(self, step: int, steps: int) -> float:
+        rising = (step + 1) / self.warmup if self.warmup else 1.0
+        falling = (1 - step / steps) / self.anneal if self.anneal else 1.0
+        return self.rate * min(1.0, rising, falling)
+
+    def build(self, model: Backbone) -> Any:
+        if self.name == "muon":
+            return Muon(model.parameters(), self.rate)
+        optimiser = AdamWScheduleFree(model.parameters(), self.rate, weight_decay=0.0)
+        optimiser.train()
+        return optimiser
+
+
+def train(
+    model: Backbone,
+    batch_at: Callable[[int], Batch],
+    checkpoints: Mapping[str, int],
+    settings: Optimiser,
+    folder: Path,
+) -> None:
+    """Write `folder/<name>.safetensors` after each checkpoint's number of steps, resuming if need be."""
+    if all((folder / f"{name}.safetensors").exists() for name in checkpoints):
+        return
+    model.to("cuda" if torch.cuda.is_available() else "cpu").train()
+    optimiser = settings.build(model)
+    state_file, steps = folder / "resume.safetensors", max(checkpoints.values())
+    log = _restore(state_file, model, optimiser) if state_file.exists() else {"losses": [], "seconds": 0.0}
+    done, saved = len(log["losses"]), time.monotonic()
+    for step in tqdm(range(done, steps), folder.name, steps, initial=done, disable=None, leave=False):
+        started = time.monotonic()
+        for group in optimiser.param_groups:
+            group["lr"] = settings.rate_at(step, steps)
+        log["losses"].append(round(train_step(model, optimiser, batch_at(step)), 4))
+        log["seconds"] += time.monotonic() - started
+        for name in [name for name, due in checkpoints.items() if due == step + 1]:
+            _checkpoint(model, optimiser, folder / f"{name}.safetensors", log)
+        if time.monotonic() - saved > SAVE_EVERY:
+            _save(state_file, model, optimiser, log)
+            saved = time.monotonic()
+    state_file.unlink(missing_ok=True)
+
+
+def train_step(model: Backbone, optimiser: Any, batch: Batch) -> float:
+    device = next(model.parameters()).device
+    x, target = (torch.as_tensor(array, dtype=torch.float32, device=device) for array in (batch.x, batch.target))
+    half = torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
+    with half:
+        logits = model(x, target[:, : batch.context])
+    loss = F.binary_cross_entropy_with_logits(logits, target[:, batch.context :])
+    loss.backward()
+    if torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True).isfinite():
+        with half:
+            optimiser.step()
+    optimiser.zero_grad()
+    return loss.item()
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware multiplies bfloat16 itself. Emulating it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def _checkpoint(model: Backbone, optimiser: Any, path: Path, log: dict[str, Any]) -> None:
+    averaging = isinstance(optimiser, AdamWScheduleFree)  # it trains at one point and predicts from another
+    if averaging:
+        optimiser.eval()
+    losses = np.array_split(log["losses"], min(100, len(log["losses"])))
+    record = {"steps": len(log["losses"]), "seconds": round(log["seconds"], 1)}
+    save_model(model, path, record | {"loss": [round(float(np.nanmean(part)), 4) for part in losses]})
+    if averaging:
+        optimiser.train()
+
+
+def _save(path: Path, model: Backbone, optimiser: Any, log: dict[str, Any]) -> None:
+    state = optimiser.state_dict()
+    tensors = {f"model/{name}": tensor for name, tensor in model.state_dict().items()}
+    tensors |= {f"{index}/{name}": tensor for index, held in state["state"].items() for name, tensor in held.items()}
+    with atomic(path) as temporary:
+        save_file(tensors, temporary, {"log": json.dumps(log), "groups": json.dumps(state["param_groups"])})
+
+
+def _restore(path: Path, model: Backbone, optimiser: Any) -> dict[str, Any]:
+    held: dict[str, dict[str, torch.Tensor]] = {}
+    for key, tensor in load_file(path).items():
+        owner, name = key.split("/")
+        held.setdefault(owner, {})[name] = tensor
+    with safe_open(path, "pt") as file:
+        header = file.metadata()
+    model.load_state_dict(held.pop("model"))
+    state = {int(index): tensors for index, tensors in held.items()}
+    optimiser.load_state_dict({"state": state, "param_groups": json.loads(header["groups"])})
+    log: dict[str, Any] = json.loads(header["log"])
+    return log
