@@ -2,7 +2,10 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
+
+MAX_LOGITS = 2**21  # attention is worked out in pieces of this size, which stay in the processor's cache
 
 
 class Backbone(nn.Module):
@@ -22,3 +25,16 @@ class Backbone(nn.Module):
         """Logits of the rows of `x` that follow the labelled ones."""
         n = y_context.shape[1]
         return self.decode(self.encode(x[:, :n], y_context), x[:, n:])
+
+
+def fast_arithmetic(device: torch.device) -> torch.autocast:
+    """bfloat16 where the hardware multiplies it. Elsewhere it would be slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")

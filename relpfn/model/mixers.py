@@ -11,8 +11,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from relpfn.model.backbone import MAX_LOGITS
+
 COORDINATES = 2  # per column and head
-MAX_LOGITS = 2**21  # attention is worked out in pieces of this size, which stay in the processor's cache
 
 
 class Distance(nn.Module):

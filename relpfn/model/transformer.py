@@ -10,9 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from relpfn.model.backbone import Backbone
-
-SHORT = 256  # up to this many keys, plain products beat the fused kernel on a CPU
+from relpfn.model.backbone import MAX_LOGITS, Backbone
 
 
 class CellTransformer(Backbone):
@@ -92,13 +90,14 @@ class Attention(nn.Module):
         return self.inputs(tokens).unflatten(-1, (3, self.heads, -1)).permute(3, 0, 1, 4, 2, 5).unbind()
 
     def forward(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        if self.training and query.dtype == torch.bfloat16 and query.is_cpu and key.shape[-2] <= SHORT:
-            logits = (query * query.shape[-1] ** -0.5) @ key.mT
-            mixed = logits.softmax(-1, dtype=logits.dtype) @ value
+        shape, per_head = query.shape, query.shape[-2] * key.shape[-2]
+        if query.dtype == torch.bfloat16 and query.is_cpu and per_head <= MAX_LOGITS:
+            # PyTorch's fused kernel gains nothing from bfloat16 on a CPU; plain products do.
+            pieces = (t.flatten(0, 2).split(MAX_LOGITS // per_head) for t in (query * shape[-1] ** -0.5, key, value))
+            mixed = torch.cat([(q @ k.mT).softmax(-1, dtype=q.dtype) @ v for q, k, v in zip(*pieces, strict=True)])
         else:
             mixed = F.scaled_dot_product_attention(query.flatten(0, 1), key.flatten(0, 1), value.flatten(0, 1))
-            mixed = mixed.unflatten(0, query.shape[:2])
-        return self.out(mixed.transpose(2, 3).flatten(3))
+        return self.out(mixed.reshape(shape).transpose(2, 3).flatten(3))
 
 
 def _scaling(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:

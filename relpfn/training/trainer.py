@@ -18,7 +18,7 @@ from safetensors.torch import load_file, save_file
 from schedulefree import AdamWScheduleFree
 from tqdm.auto import tqdm
 
-from relpfn.model.backbone import Backbone
+from relpfn.model.backbone import Backbone, best_device, fast_arithmetic
 from relpfn.model.checkpoint import save_model
 from relpfn.settings import Settings
 from relpfn.storage import atomic
@@ -63,7 +63,7 @@ def train(
     """Write `folder/<name>.safetensors` after each checkpoint's number of steps, resuming if need be."""
     if all((folder / f"{name}.safetensors").exists() for name in checkpoints):
         return
-    model.to("cuda" if torch.cuda.is_available() else "cpu").train()
+    model.to(best_device()).train()
     optimiser = settings.build(model)
     state_file, steps = folder / "resume.safetensors", max(checkpoints.values())
     log = _restore(state_file, model, optimiser) if state_file.exists() else {"losses": [], "seconds": 0.0}
@@ -85,23 +85,15 @@ def train(
 def train_step(model: Backbone, optimiser: Any, batch: Batch) -> float:
     device = next(model.parameters()).device
     x, target = (torch.as_tensor(array, dtype=torch.float32, device=device) for array in (batch.x, batch.target))
-    half = torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
-    with half:
+    with fast_arithmetic(device):
         logits = model(x, target[:, : batch.context])
     loss = F.binary_cross_entropy_with_logits(logits, target[:, batch.context :])
     loss.backward()
     if torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True).isfinite():
-        with half:
+        with fast_arithmetic(device):
             optimiser.step()
     optimiser.zero_grad()
     return loss.item()
-
-
-def has_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware multiplies bfloat16 itself. Emulating it is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def _checkpoint(model: Backbone, optimiser: Any, path: Path, log: dict[str, Any]) -> None:

@@ -1,0 +1,43 @@
+"""A profile: how large a run of the paper is. One YAML file in `params/` each."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from relpfn.prior.plurel import Sizes
+from relpfn.settings import Settings
+from relpfn.training.trainer import Optimiser
+
+
+@dataclass(frozen=True)
+class Stage(Settings):
+    count: int  # tables or databases
+    columns: int = 31  # of a task, its target included
+    schema: Literal["single", "random", "rel-salt"] = "single"
+    sizes: Sizes = field(default_factory=Sizes)
+
+
+@dataclass(frozen=True)
+class Corpus(Settings):
+    stages: dict[str, Stage]
+    optimiser: Optimiser
+    rows: int = 150
+    targets: int = 1  # tasks made from each table or database
+    batch: int = 8
+
+
+@dataclass(frozen=True)
+class Scoring(Settings):
+    contexts: tuple[int, ...] = (64, 1024)
+    seeds: int = 1  # contexts drawn for each task
+    queries: int = 1000
+    every_stage: bool = True
+
+
+@dataclass(frozen=True)
+class Profile(Settings):
+    suite: str  # "official", "embedded", or a folder
+    backbone: dict[str, int]
+    corpora: dict[Literal["single", "relational"], Corpus]
+    scoring: Scoring
+    train_seeds: int = 1
+    families: tuple[str, ...] = ("A", "B", "B-padded", "C", "D", "E", "F", "G")
