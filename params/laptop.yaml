@@ -1,12 +1,12 @@
 # Every family really learns, on a slimmer backbone and a smaller relational corpus.
 suite: embedded
-backbone: {width: 32, heads: 2, hidden: 64, layers: 3}
+backbone: {width: 64, heads: 2, hidden: 128, layers: 3}
 train_seeds: 1
 scoring: {contexts: [64, 1024], seeds: 1, queries: 1000}
 corpora:
   single:
     rows: 150
-    optimiser: {name: schedule_free, rate: 0.002}
+    optimiser: {name: schedule_free, rate: 0.001}
     stages:
       TF07: {count: 3300, columns: 7}
       TF08: {count: 1000, columns: 8}
@@ -21,7 +21,7 @@ corpora:
   relational:
     rows: 128
     targets: 3
-    optimiser: {name: schedule_free, rate: 0.002}
+    optimiser: {name: schedule_free, rate: 0.001}
     stages:
       SALT:
         count: 150

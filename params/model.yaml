@@ -9,9 +9,17 @@ model:
   mixers: [ridge, attention, attention, ridge, attention]
 phases:
   # Single tables, mostly short, at a constant rate.
-  - steps: 11000
+  - steps: 9000
     optimiser: {name: muon, rate: 0.003, warmup: 100}
     contexts: [32, 64, 128, 192, 256, 384, 512, 1024]
     widths: [3, 5, 7, 10, 14, 20, 32, 48]
     queries: 128
     batch: 6
+  # Longer and wider tables, and DFS tasks, while the rate falls to zero.
+  - steps: 5500
+    optimiser: {name: muon, rate: 0.0025, warmup: 30, anneal: 0.9}
+    contexts: [64, 128, 256, 384, 512, 512, 1024, 1024, 1024, 2048]
+    widths: [5, 7, 10, 14, 20, 20, 32, 48, 64]
+    queries: 192
+    batch: 6
+    relational: 0.3

@@ -1,13 +1,14 @@
 # Does order matter? The paper's single tables on the slim backbone, with controls and three training seeds.
 suite: embedded
-backbone: {width: 32, heads: 2, hidden: 64, layers: 3}
+backbone: {width: 64, heads: 2, hidden: 128, layers: 3}
 train_seeds: 3
-families: [A-3x, B-3x, B-padded, A, B, A-reversed, A-slow, B-slow]
+families: [A, B, B-padded, A-reversed, A-slow, B-slow, A-3x, B-3x]
+one_seed: [A-slow, B-slow, A-3x, B-3x]
 scoring: {contexts: [1024], seeds: 1, queries: 1000, every_stage: false}
 corpora:
   single:
     rows: 150
-    optimiser: {name: schedule_free, rate: 0.002}
+    optimiser: {name: schedule_free, rate: 0.001}
     stages:
       TF07: {count: 3300, columns: 7}
       TF08: {count: 1000, columns: 8}

@@ -40,7 +40,12 @@ class Encoding:
         present = numbers[~np.isnan(numbers)]
         if not len(present) or (len(present) == len(numbers) and present.min() == present.max()):
             return None
+        return cls.of_numbers(numbers, kind)
+
+    @classmethod
+    def of_numbers(cls, numbers: np.ndarray, kind: Kind = "number") -> "Encoding":
         # Medians, so that one wild value does not round all the others to the same float32.
+        present = numbers[~np.isnan(numbers)]
         centre = _middle(present)
         spread = np.abs(present - centre)
         return cls(kind, centre=centre, scale=_middle(spread[spread > 0]) if spread.any() else 1.0)
@@ -50,8 +55,11 @@ class Encoding:
             codes, labels = pd.factorize(values)
             known = pd.Index(self.labels, dtype="str").get_indexer(as_text(labels))
             return np.append(np.where(known < 0, np.nan, known), np.nan)[codes].astype(np.float32)
+        return self.scaled(self._numbers(values))
+
+    def scaled(self, numbers: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
-            return ((self._numbers(values) - self.centre) / self.scale).clip(-LIMIT, LIMIT).astype(np.float32)
+            return ((numbers - self.centre) / self.scale).clip(-LIMIT, LIMIT).astype(np.float32)
 
     def _numbers(self, values: pd.Series) -> np.ndarray:
         where = f"Column {values.name!r}"

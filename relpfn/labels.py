@@ -121,7 +121,7 @@ def make_labels(
             raise DataError(message + "any cutoff has closed. Choose earlier cutoffs.")
         warnings.warn(message + f"{(~closed).sum()} cutoffs has closed. They are not labelled.", DataWarning, stacklevel=2)
     queries = _population(db, entity, moments[closed], among)
-    label = question.answer(lambda measure: _measure(db, entity, measure, queries, ahead=True))
+    label = question.answer(lambda measure: measure_events(db, entity, measure, queries, ahead=True))
     return _frame(db, entity, queries).assign(window_end=from_ticks(queries.cutoffs + horizon, db.zoned), label=label)
 
 
@@ -138,7 +138,7 @@ def _population(db: Database, entity: str, moments: np.ndarray, among: Condition
     queries = Queries(rows, moments[moment], size)
     if among is None:
         return queries
-    chosen = among.answer(lambda measure: _measure(db, entity, measure, queries, ahead=False))
+    chosen = among.answer(lambda measure: measure_events(db, entity, measure, queries, ahead=False))
     return Queries(rows[chosen], queries.cutoffs[chosen], size)
 
 
@@ -155,7 +155,8 @@ def _last_time(db: Database, table: str) -> int:
     return int(db.times[table][db.times[table] != NEVER].max(initial=ALWAYS))
 
 
-def _measure(db: Database, entity: str, measure: Measure, asked: Queries, ahead: bool) -> np.ndarray:
+def measure_events(db: Database, entity: str, measure: Measure, asked: Queries, ahead: bool) -> np.ndarray:
+    """The measure over the window that starts (`ahead`) or ends at each cutoff."""
     events, length = measure.events, as_duration(measure.events.length, "A window's length")
     _last_time(db, events.table)
     df, times = db.tables[events.table].df, db.times[events.table]

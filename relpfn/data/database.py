@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -99,6 +100,14 @@ class Database:
         from relpfn.data.diagram import draw_schema
 
         return draw_schema(self.tables)
+
+    def with_child(self, name: str, table: Table) -> "Database":
+        """A copy with one more timed table, which refers to the others. Nothing else is checked again."""
+        other = copy(self)
+        other.tables, other.inferred = self.tables | {name: table}, self.inferred | {name: []}
+        links = {key: find_rows(table.df[key], self.keys_of(to), f"{name}.{key}") for key, to in table.foreign_keys.items()}
+        other.links, other.times = self.links | {name: links}, self.times | {name: to_ticks(table.df[table.time_column])}
+        return other
 
     def children(self, parent: str) -> list[tuple[str, str]]:
         """The (table, foreign key) pairs that refer to `parent`."""

@@ -78,7 +78,7 @@ def _reference(name: str) -> Predict:
     elif name == "logistic regression":
         estimator = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler(), LogisticRegression(max_iter=2000))
     else:
-        from relpfn.classifier import PFNClassifier
+        from relpfn.estimators.classifier import PFNClassifier
 
         estimator = PFNClassifier()
 

@@ -87,7 +87,7 @@ class Experiment:
             jobs = []
             for name in dict.fromkeys(wave):
                 spec = FAMILIES[name]
-                for seed in range(self.profile.train_seeds):
+                for seed in self.profile.seeds_of(name):
                     last = self.last_checkpoint(name, seed)
                     if spec.corpus and not last.exists():
                         self.corpus(spec.corpus)
@@ -134,10 +134,10 @@ class Experiment:
             if name in REFERENCES:
                 version = name
                 if name == "relpfn":
-                    version = hashlib.sha256(DEFAULT_WEIGHTS.read_bytes()).hexdigest() + code_fingerprint("*.py", "model/*.py")
+                    version = hashlib.sha256(DEFAULT_WEIGHTS.read_bytes()).hexdigest() + code_fingerprint("estimators/*.py", "model/*.py")
                 found.append(({"family": name, "stage": "all", "train_seed": 0}, name, version))
                 continue
-            for seed in range(self.profile.train_seeds):
+            for seed in self.profile.seeds_of(name):
                 for stage, path in list(self.checkpoints(name, seed).items())[0 if self.profile.scoring.every_stage else -1 :]:
                     found.append(({"family": name, "stage": stage, "train_seed": seed}, path, f"{path.parent.name}/{stage}"))
         return found

@@ -36,8 +36,8 @@ FAMILIES = {
     "G": Family("relational curriculum without Rel-SALT", "relational", without=("SALT",)),
     # Further tests of the claim that order matters.
     "A-reversed": Family("wide to narrow", "single", "reversed"),
-    "A-slow": Family("width curriculum, a quarter of the rate", "single", rate_factor=0.25),
-    "B-slow": Family("all at once, a quarter of the rate", "single", "mixed", rate_factor=0.25),
+    "A-slow": Family("width curriculum, half the rate", "single", rate_factor=0.5),
+    "B-slow": Family("all at once, half the rate", "single", "mixed", rate_factor=0.5),
     "A-3x": Family("width curriculum, three passes a stage", "single", passes=3),
     "B-3x": Family("all at once, three passes", "single", "mixed", passes=3),
 }

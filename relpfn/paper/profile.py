@@ -24,6 +24,11 @@ class Corpus(Settings):
     targets: int = 1  # tasks made from each table or database
     batch: int = 8
 
+    def __post_init__(self) -> None:
+        for name, stage in self.stages.items():
+            if stage.schema != "single" and stage.sizes.activity_rows[0] < self.rows:
+                raise ValueError(f"stage {name} needs activity tables of at least {self.rows} rows, the size of a task")
+
 
 @dataclass(frozen=True)
 class Scoring(Settings):
@@ -41,3 +46,7 @@ class Profile(Settings):
     scoring: Scoring
     train_seeds: int = 1
     families: tuple[str, ...] = ("A", "B", "B-padded", "C", "D", "E", "F", "G")
+    one_seed: tuple[str, ...] = ()  # costly families, trained once whatever `train_seeds` says
+
+    def seeds_of(self, family: str) -> range:
+        return range(1 if family in self.one_seed else self.train_seeds)

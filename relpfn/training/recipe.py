@@ -1,17 +1,24 @@
 """Train the default model from its recipe: phases, each continuing from the one before."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from relpfn.model.checkpoint import build, load_model
-from relpfn.prior.tabular import sample_example
+from relpfn.prior.plurel import Sizes, sample_database
+from relpfn.prior.tabular import Example, sample_example
 from relpfn.settings import Settings
 from relpfn.storage import fingerprint
+from relpfn.tasks.events import event_examples
+from relpfn.tasks.plurel import database_examples
 from relpfn.training.trainer import Batch, Optimiser, train
+
+PLUREL_SHARE = 0.12  # of the relational batches; the others come from the event prior
 
 
 @dataclass(frozen=True)
@@ -49,5 +56,16 @@ def sample_batch(phase: Phase, stream: tuple[int, int], step: int) -> Batch:
     context, width = int(rng.choice(phase.contexts)), int(rng.choice(phase.widths))
     cost = (context + phase.queries) * (width + 12 + context / 32) / 20_000
     size = max(2, round(phase.batch / cost**0.5))
-    examples = [sample_example(rng, context, phase.queries, width) for _ in range(size)]
+    if not relational:
+        examples = [sample_example(rng, context, phase.queries, width) for _ in range(size)]
+    elif rng.random() < PLUREL_SHARE:
+        examples = list(islice(_plurel_examples(rng, context + phase.queries, width), size))
+    else:
+        examples = list(islice(event_examples(rng, context, phase.queries, width), size))
     return Batch(np.stack([e.x for e in examples]), np.stack([e.target for e in examples]), context)
+
+
+def _plurel_examples(rng: np.random.Generator, rows: int, width: int) -> Iterator[Example]:
+    sizes = Sizes(tables=(3, 4), columns=(4, 10), entity_rows=(100, 600), activity_rows=(rows, rows + 300))
+    while True:
+        yield from islice(database_examples(rng, sample_database(rng, sizes), rows, width), 3)

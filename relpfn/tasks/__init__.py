@@ -1,0 +1,1 @@
+"""Pretraining tasks made from generated databases by DFS."""
