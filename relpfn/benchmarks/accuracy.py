@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,14 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss, roc_auc_score
 from tqdm.auto import tqdm
 
+from relpfn.benchmarks.suites import find_suite
 from relpfn.benchmarks.tasks import Entry, RelationalTask, SingleTask
 from relpfn.encoding import encode, fit_encodings
 from relpfn.estimators.classifier import PFNClassifier
 from relpfn.estimators.relational import RelationalClassifier
 from relpfn.features.flatten import locate, to_frame
 from relpfn.features.synthesis import Synthesis
+from relpfn.storage import atomic
 
 CONTEXT, QUERIES, SEEDS = 1024, 2000, (0, 1)
 
@@ -29,6 +32,19 @@ def measure_accuracy(entries: Sequence[Entry]) -> pd.DataFrame:
         results = _single(task) if isinstance(task, SingleTask) else _relational(task, time.perf_counter() - started)
         rows += [{"benchmark": entry.benchmark, "task": entry.name} | result for result in results]
     return pd.DataFrame(rows)
+
+
+def record_accuracy(suite: str, root: Path) -> pd.DataFrame:
+    scores = measure_accuracy(find_suite(suite, root))
+    with atomic(root / "tables" / "model" / f"{Path(suite).name}.csv") as temporary:
+        scores.to_csv(temporary, index=False)
+    return scores
+
+
+def summarise(scores: pd.DataFrame) -> pd.DataFrame:
+    groups = scores.astype({"training_rows": str}).groupby(["benchmark", "training_rows", "model"], sort=False)
+    summary = groups.agg(tasks=("task", "nunique"), auc=("auc", "mean"), log_loss=("log_loss", "mean"), most_seconds=("seconds", "max"))
+    return summary.round(4)
 
 
 def _single(task: SingleTask) -> Iterator[dict[str, Any]]:

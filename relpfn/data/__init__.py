@@ -1,0 +1,1 @@
+"""Linked tables: reading, checking and inferring them."""

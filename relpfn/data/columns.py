@@ -12,6 +12,7 @@ from relpfn.data.table import DataError
 
 Kind = Literal["number", "category", "date"]
 ID_WORDS = {"id", "uuid", "guid", "key", "pk", "fk"}
+MOMENT_WORDS = {"date", "time", "timestamp", "datetime", "ts", "at", "created"}
 
 
 def words(name: object) -> list[str]:

@@ -4,6 +4,7 @@ Every cell is read as text and then converted a column at a time, so that long i
 """
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Collection
 from itertools import islice
@@ -21,6 +22,7 @@ from relpfn.data.table import DataError
 SEPARATORS = ",;\t|"
 GROUPING = " '\u00a0\u202f\u2019"
 UNITS = "$€£¥% \u00a0"
+TOTAL = r"(?i)(?:grand |sub)?(?:totals?|sum|summe|gesamt):?"
 TRUTH = {"true": True, "false": False, "yes": True, "no": False}
 CODE_WORDS = KEY_WORDS | {"zip", "zipcode", "postcode", "postal", "phone"}
 
@@ -28,12 +30,11 @@ CODE_WORDS = KEY_WORDS | {"zip", "zipcode", "postcode", "postal", "phone"}
 def read_csv(path: Path, verbatim: Collection[str] = ()) -> pd.DataFrame:
     """`verbatim` names, in lower case, the columns in which text among numbers is no fault."""
     try:
-        text = _read_cells(path)
+        cells, separator = _read_cells(path)
     except UnicodeDecodeError:
         raise DataError(f"{path.name} is not UTF-8 text. Save it as CSV UTF-8.") from None
     except (pa.ArrowInvalid, csv.Error) as error:
         raise DataError(f"{path.name} cannot be read as a table: {error}") from None
-    cells, separator = text
     marks = {column: _decimal_marks(cells[column]) for column in cells}
     shown = {mark for fitting in marks.values() if len(fitting) == 1 for mark in fitting}
     for column in cells:
@@ -43,14 +44,14 @@ def read_csv(path: Path, verbatim: Collection[str] = ()) -> pd.DataFrame:
             cells[column] = _as_text(cells[column], where, is_code)
             continue
         values = _strip_units(cells[column])
-        doubtful = values[values.str.contains("[.,]")] if len(fitting) == 2 else []
-        if len(doubtful):  # 1,234 or 1.234: the file's other columns, or else its separator, may settle it
-            fitting = shown if len(shown) == 1 else {"."} if separator != ";" and "." in values[values.str.contains("[.,]")].iloc[0] else set()
-        if not fitting:
-            raise DataError(
-                f"{where} is ambiguous: in {doubtful.iloc[0]!r} the mark could be a decimal or group thousands. "
-                "Save the numbers without thousands separators, with a decimal point, in a comma-separated file."
-            )
+        if len(fitting) == 2 and len(doubtful := values[values.str.contains("[.,]")]):
+            # 1,234 or 1.234: the file's other columns may settle it. Outside semicolon files, a point is a decimal.
+            if len(shown) != 1 and (separator == ";" or "," in doubtful.iloc[0]):
+                raise DataError(
+                    f"{where} is ambiguous: in {doubtful.iloc[0]!r} the mark could be a decimal or group thousands. "
+                    "Save the numbers with a decimal point and no thousands separator, in a comma-separated file."
+                )
+            fitting = shown if len(shown) == 1 else {"."}
         cells[column] = _as_numbers(values, max(fitting))
     return cells
 
@@ -67,7 +68,7 @@ def _read_cells(path: Path) -> tuple[pd.DataFrame, str]:
     table = pyarrow.csv.read_csv(
         path,
         pyarrow.csv.ReadOptions(skip_rows=skip, column_names=labels, use_threads=False),
-        pyarrow.csv.ParseOptions(separator, newlines_in_values=True, invalid_row_handler=on_ragged),
+        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(labels, pa.string())),
     )
     cells = table.to_pandas().astype("str").apply(lambda column: column.str.strip()).iloc[1:]
@@ -75,6 +76,8 @@ def _read_cells(path: Path) -> tuple[pd.DataFrame, str]:
     cells.columns = [name.strip() or f"Unnamed: {position}" for position, name in enumerate(names)]
     if not cells.columns.is_unique:
         raise DataError(f"{path.name} has two columns called {cells.columns[cells.columns.duplicated()][0]!r}.")
+    if len(cells) > 1 and cells.iloc[-1].hasnans and cells.iloc[-1].str.fullmatch(TOTAL).any():
+        raise DataError(f"{path.name} ends with a row of totals, which would be read as data. Delete that row.")
     blank = [column for column in cells if column.startswith("Unnamed: ") and cells[column].isna().all()]
     return cells.drop(columns=blank), separator
 
@@ -95,16 +98,16 @@ def _find_header(lines: list[str], path: Path) -> tuple[str, int, list[str]]:
         filled = [sum(bool(cell.strip()) for cell in row) for _, row in full]
         # A spreadsheet pads a title with separators, so a header must also name most of the columns.
         start, header = next(entry for entry, cells in zip(full, filled, strict=True) if cells > max(filled) / 2 or (cells and not entry[1][0]))
-        named = not any(cell.strip().replace(".", "").replace("-", "").isdigit() for cell in header[:1])
-        options.append(((named, width > 1, count, width), separator, start, header))
-    (named, *_), separator, start, header = max(options, key=lambda option: option[0])
-    if not named:
+        options.append(((width > 1, count, width), separator, start, header))
+    _, separator, start, header = max(options, key=lambda option: option[0])
+    if re.fullmatch(r"[-\d./: ]+", header[0]):
         raise DataError(f"{path.name} has no header that names each of its columns: line {start + 1} is already data.")
     return separator, start, header
 
 
 def _strip_units(cells: pd.Series) -> pd.Series:
     cells = cells.mask(cells.str.lower().isin(BLANKS))
+    cells = cells.str.replace(r"^\((.+)\)$|^(.*\d)-$", r"-\1\2", regex=True)  # as accountants write a minus
     return cells.str.replace(f"^([-+]?)[{UNITS}]+|[{UNITS}]+$", r"\1", regex=True).str.replace("\u2212", "-")
 
 
@@ -144,7 +147,8 @@ def _as_text(cells: pd.Series, where: str, is_code: bool) -> pd.Series:
     sample = _strip_units(present.head(1000))
     if not is_code and not sample.str.fullmatch(r"0\d+").any():
         for mark in ".,":
-            if sample.str.fullmatch(_number_pattern(mark)).mean() >= 0.9 and sample.nunique() > 5:
+            words_in_sample = (~sample.str.fullmatch(_number_pattern(mark))).sum()
+            if words_in_sample <= max(1, len(sample) / 10) and sample.nunique() > min(5, len(sample) / 2):
                 odd = present[~_strip_units(present).str.fullmatch(_number_pattern(mark))]
                 if len(odd):
                     raise DataError(

@@ -11,7 +11,8 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from relpfn.data.dates import ALWAYS, NEVER, as_dates, as_times, has_zone, to_ticks
+from relpfn.data.columns import MOMENT_WORDS, words
+from relpfn.data.dates import ALWAYS, NEVER, as_dates, as_times, has_zone, numbers_as_dates, to_ticks
 from relpfn.data.infer import infer_tables
 from relpfn.data.keys import find_rows, index_keys
 from relpfn.data.schema_file import Schema, read_schema, write_schema
@@ -210,8 +211,11 @@ def _with_dates(df: pd.DataFrame, name: str, stated: Mapping[str, Any]) -> pd.Da
         df = df.reset_index()
     require_columns(df, name, [*verbatim, stated.get("time_column")])
     for column, dtype in df.dtypes.items():
+        dates = None
         if column not in verbatim and dtype.kind not in "biuf":
             dates = as_dates(df[column], f"{name}.{column}")
-            if dates is not None:
-                df[column] = dates
+        elif column not in verbatim and MOMENT_WORDS & set(words(column)):
+            dates = numbers_as_dates(df[column])  # or a `shipped_at` in seconds would show the future
+        if dates is not None:
+            df[column] = dates
     return df

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from relpfn.data.columns import ID_WORDS, is_id_name, is_saved_index, words
-from relpfn.data.dates import NEVER, as_times, numbers_as_dates, to_ticks
+from relpfn.data.columns import ID_WORDS, MOMENT_WORDS, is_id_name, is_saved_index, words
+from relpfn.data.dates import NEVER, as_times, to_ticks
 from relpfn.data.keys import find_rows, index_keys
 from relpfn.data.table import DataError, Table
 
@@ -27,7 +27,7 @@ START_WORDS = {
     *("created", "creation", "create", "placed", "ordered", "order", "purchase", "purchased", "opened", "issued"),
     *("signup", "signed", "joined", "registered", "registration", "first", "start", "started", "hire", "hired"),
 }
-TIME_WORDS = {"date", "time", "timestamp", "datetime", "ts", "at", "year", "month", "week", "day", "season", "period"}
+TIME_WORDS = MOMENT_WORDS | {"year", "month", "week", "day", "season", "period"}
 
 Stated = dict[str, dict[str, Any]]
 
@@ -139,10 +139,7 @@ def _time_column(name: str, df: pd.DataFrame, schema: Stated) -> str | None:
     is_parent = any(name in other["foreign_keys"].values() for other in schema.values())
     is_child = any(parent != name for parent in entry["foreign_keys"].values())
 
-    timelike = [c for c in columns if c not in dates and (TIME_WORDS | {"created"}) & set(words(c)) and df[c].notna().any()]
-    for column in timelike:
-        if df[column].dtype.kind in "iuf" and (converted := numbers_as_dates(df[column])) is not None:
-            dates[column] = converted
+    timelike = [c for c in columns if c not in dates and TIME_WORDS & set(words(c)) and df[c].notna().any()]
     if not dates:
         if timelike and is_child:
             raise _ask_time(name, timelike, "may date its rows, but holds no dates (convert it with pandas.to_datetime)")

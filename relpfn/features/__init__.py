@@ -1,0 +1,1 @@
+"""Deep Feature Synthesis as of each row's own cutoff."""

@@ -1,0 +1,1 @@
+"""The two backbones and their checkpoints."""

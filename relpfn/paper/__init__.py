@@ -1,0 +1,1 @@
+"""The paper's experiments: profiles, corpora, families and scoring."""

@@ -15,9 +15,7 @@ import torch
 from joblib import Parallel, delayed, parallel_config
 from tqdm.auto import tqdm
 
-from relpfn.benchmarks.embedded import embedded_suite
-from relpfn.benchmarks.folder import folder_suite
-from relpfn.benchmarks.official import official_suite
+from relpfn.benchmarks.suites import find_suite
 from relpfn.benchmarks.tasks import Entry
 from relpfn.model.checkpoint import DEFAULT_WEIGHTS, build, load_model, read_header
 from relpfn.paper.corpus import load_stage, stage_key
@@ -53,8 +51,7 @@ class Experiment:
 
     @cached_property
     def entries(self) -> list[Entry]:
-        named = {"official": official_suite, "embedded": embedded_suite}
-        return named[self.suite]() if self.suite in named else folder_suite(self.root / self.suite)
+        return find_suite(self.suite, self.root)
 
     def corpus(self, kind: Any) -> dict[str, np.ndarray]:
         """Each stage's tasks, for the "single" or the "relational" corpus."""

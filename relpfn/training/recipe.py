@@ -1,23 +1,26 @@
 """Train the default model from its recipe: phases, each continuing from the one before."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
-from relpfn.model.checkpoint import build, load_model
+from relpfn.model.backbone import Backbone
+from relpfn.model.checkpoint import DEFAULT_WEIGHTS, build, load_model, read_header, save_model
 from relpfn.prior.plurel import Sizes, sample_database
 from relpfn.prior.tabular import Example, sample_example
-from relpfn.settings import Settings
+from relpfn.settings import Settings, read_settings
 from relpfn.storage import fingerprint
 from relpfn.tasks.events import event_examples
 from relpfn.tasks.plurel import database_examples
 from relpfn.training.trainer import Batch, Optimiser, train
 
+VALIDATION_STREAM = (0, 999)
 PLUREL_SHARE = 0.12  # of the relational batches; the others come from the event prior
 
 
@@ -48,6 +51,31 @@ def train_recipe(recipe: Recipe, runs: Path) -> list[Path]:
         paths.append(folder / "last.safetensors")
         model = load_model(paths[-1])
     return paths
+
+
+def make_default_model(recipe_file: Path, runs: Path) -> Path:
+    """Train the recipe, and make its last checkpoint the shipped model. No real data has any say in this."""
+    recipe = read_settings(Recipe, recipe_file)
+    paths = train_recipe(recipe, runs)
+    phases = [read_header(path)["record"] | {"validation_loss": validation_loss(load_model(path))} for path in paths]
+    save_model(load_model(paths[-1]), DEFAULT_WEIGHTS, {"recipe": asdict(recipe), "phases": phases})
+    return DEFAULT_WEIGHTS
+
+
+@torch.no_grad()
+def validation_loss(model: Backbone, batches: int = 24) -> dict[str, float]:
+    """Log loss on synthetic tasks from a stream of seeds that no training phase uses."""
+    losses = {}
+    for name, share in (("single tables", 0.0), ("relational", 1.0)):
+        phase = Phase(batches, Optimiser("muon", 0.0), (256, 1024), (7, 20, 48), queries=256, batch=6, relational=share)
+        total = 0.0
+        for step in range(batches):
+            batch = sample_batch(phase, VALIDATION_STREAM, step)
+            x, target = torch.tensor(batch.x), torch.tensor(batch.target)
+            logits = model(x, target[:, : batch.context])
+            total += torch.nn.functional.binary_cross_entropy_with_logits(logits, target[:, batch.context :]).item()
+        losses[name] = round(total / batches, 4)
+    return losses
 
 
 def sample_batch(phase: Phase, stream: tuple[int, int], step: int) -> Batch:

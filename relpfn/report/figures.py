@@ -1,0 +1,88 @@
+"""The figures of the analysis: curriculum curves, per-task heat maps, and ablations."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from relpfn.plotting import new_figure
+from relpfn.report.published import published_averages
+from relpfn.report.results import Results
+from relpfn.report.tables import row_name, shared_tasks
+from relpfn.report.verdicts import final_scores
+
+TITLES = {"single_table": "single tables", "relational": "relational tasks"}
+
+
+def paper_figures(results: Results) -> dict[str, Figure]:
+    return {
+        "single_curriculum": curriculum(results, "single_table", "A", ["B", "B-padded"]),
+        "relational_curriculum": curriculum(results, "relational", "C", ["D", "E", "F"]),
+        "single_tasks": heat_map(results, "single_table"),
+        "relational_tasks": heat_map(results, "relational"),
+        "ablations": ablations(results, ["D", "E", "F", "C", "G"], "relational"),
+    }
+
+
+def curriculum(results: Results, benchmark: str, family: str, others: list[str]) -> Figure:
+    """A family stage by stage, with other families as levels. Ours and the published get a panel each."""
+    figure, panels = new_figure(2, width=10, sharey=True)
+    context = results.scores["context"].max()
+    count, shared = len(results.tasks(benchmark, run=True)), len(shared_tasks(results, benchmark))
+    sources = {
+        f"Ours ({results.name}): {count} {TITLES[benchmark]}, {shared} of them the paper's": results.per_task.mean(axis=1),
+        f"Published: the paper's {TITLES[benchmark]}": published_averages(),
+    }
+    for axes, (title, means) in zip(panels, sources.items(), strict=True):
+        stages = results.stages(family)
+        axes.plot(stages, [means.get((family, s, benchmark, context), np.nan) for s in stages], "o-", label=family)
+        levels = [(other, stage) for other in others for stage in results.stages(other)[-1:]] + [("RDB-PFN", "full")]
+        for index, row in enumerate(levels, 1):
+            if (level := means.get((*row, benchmark, context))) is not None:
+                axes.axhline(level, color=f"C{index}", linestyle="--", label=row[0])
+        axes.set_title(title, size=10)
+        axes.tick_params(labelsize=8)
+    panels[0].set_ylabel(f"mean ROC-AUC at context {context}")
+    lines = {line.get_label(): line for axes in panels for line in axes.lines}
+    figure.legend(lines.values(), lines, loc="outside right center", frameon=False)
+    return figure
+
+
+def heat_map(results: Results, benchmark: str) -> Figure:
+    tasks, per_task = results.tasks(benchmark), results.per_task
+    keys = [key for key in per_task.index if key[2:] == (benchmark, results.scores["context"].max())]
+    values = per_task.loc[keys, tasks].to_numpy().T
+    figure, axes = new_figure(width=4 + 0.4 * len(keys), height=1.9 + 0.26 * len(tasks))
+    if values.size:
+        image = axes.imshow(values, cmap="RdBu", vmin=0, vmax=1, aspect="auto")
+        figure.colorbar(image, label="ROC-AUC")
+    for (row, column), value in np.ndenumerate(values):
+        text = "not run" if np.isnan(value) else f"{value:.2f}"
+        axes.text(column, row, text, ha="center", va="center", size=7, color="white" if abs(value - 0.5) > 0.3 else "black")
+    axes.set_xticks(range(len(keys)), [row_name(*key[:2]) for key in keys], rotation=45, ha="right", size=8)
+    axes.set_yticks(range(len(tasks)), tasks, size=8, parse_math=False)
+    axes.set_title(f"Ours ({results.name}): {TITLES[benchmark]}", size=10)
+    return figure
+
+
+def ablations(results: Results, families: list[str], benchmark: str) -> Figure:
+    """Each family's last stage: one dot a training seed."""
+    figure, axes = new_figure(height=1.2 + 0.35 * len(families))
+    for place, family in enumerate(families):
+        means = final_scores(results, family, benchmark).mean()
+        axes.plot(means, np.full(len(means), place), "o", color="C0", alpha=0.7)
+    axes.set_yticks(range(len(families)), families)
+    axes.set(ylim=(len(families) - 0.5, -0.5), xlabel="mean ROC-AUC; one dot a training seed")
+    axes.grid(axis="y", alpha=0.3)
+    axes.set_title(f"Ours ({results.name}): {len(results.tasks(benchmark, run=True))} {TITLES[benchmark]}", size=10)
+    return figure
+
+
+def loss_curves(logs: dict[str, dict[str, list[float]]]) -> Figure:
+    """Training loss of each run, from the records in their checkpoints."""
+    figure, axes = new_figure(height=3)
+    for name, log in logs.items():
+        smooth = pd.Series(log["loss"]).rolling(5, min_periods=1, center=True).mean()
+        axes.plot(np.linspace(0, log["steps"], len(smooth)), smooth, label=name)
+    axes.set(xlabel="step", ylabel="training loss")
+    axes.legend(frameon=False)
+    return figure

@@ -1,0 +1,98 @@
+"""A profile's recorded results: `scores.csv`, and `record.json`, which says how they were made."""
+
+import json
+import platform
+import subprocess
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import joblib
+import pandas as pd
+import torch
+
+from relpfn.paper.experiment import Experiment
+from relpfn.paper.families import FAMILIES
+from relpfn.report.published import KEY, released_rdbpfn
+from relpfn.storage import atomic
+
+
+@dataclass(frozen=True)
+class Results:
+    name: str
+    root: Path
+    scores: pd.DataFrame
+    record: dict[str, Any]
+
+    @classmethod
+    def read(cls, profile: str, root: str | Path = ".") -> "Results":
+        folder = Path(root) / "tables" / profile
+        if not (folder / "scores.csv").exists():
+            raise FileNotFoundError(f"{folder} has no scores.csv. `make paper PROFILE={profile}` writes it.")
+        record = json.loads((folder / "record.json").read_text(encoding="utf-8"))
+        return cls(profile, Path(root), pd.read_csv(folder / "scores.csv", dtype={"task": str}), record)
+
+    @cached_property
+    def per_task(self) -> pd.DataFrame:
+        """Mean ROC-AUC over seeds: a row for each family, stage, benchmark and context, and a column for each task.
+
+        The released RDB-PFN is among the rows if it was measured on every task of a benchmark.
+        """
+        parts = [self.scores]
+        for benchmark, measured in released_rdbpfn().groupby("benchmark"):
+            tasks = self.tasks(benchmark)
+            if self.record["suite"] != "official" and tasks and set(tasks) <= set(measured["task"]):
+                parts.append(measured[measured["task"].isin(tasks)])
+        return pd.concat(parts).groupby([*KEY, "task"], sort=False)["auc"].mean().unstack("task", sort=False)
+
+    def tasks(self, benchmark: str, run: bool = False) -> list[str]:
+        """The benchmark's tasks; with `run`, only those that have scores."""
+        rows = self.scores[self.scores["benchmark"] == benchmark]
+        return list((rows.dropna(subset="auc") if run else rows)["task"].unique())
+
+    def stages(self, family: str) -> list[str]:
+        return list(self.scores.loc[self.scores["family"] == family, "stage"].unique())
+
+    def summary(self, *families: str) -> pd.DataFrame:
+        """Mean ROC-AUC of each stage of these families, at each context."""
+        rows = self.scores[self.scores["family"].isin(families)]
+        table = rows.pivot_table("auc", ["family", "stage"], "context", sort=False).sort_index(axis=1)
+        return table.loc[[family for family in families if family in table.index]].round(3)
+
+
+def record_results(experiment: Experiment) -> Results:
+    """Run everything that is missing, and write the profile's scores and record."""
+    scores, profile = experiment.run(), experiment.profile
+    seconds = sum(
+        experiment.training_log(family, seed)["seconds"]
+        for family in profile.families
+        for seed in profile.seeds_of(family)
+        if FAMILIES[family].corpus
+    )
+    record = {
+        "suite": Path(experiment.suite).name,
+        "date": datetime.now(UTC).date().isoformat(),
+        "commit": _commit(experiment.root),
+        "hardware": hardware(),
+        "training_seconds": round(seconds),
+        "settings": asdict(profile),
+    }
+    folder = experiment.root / "tables" / experiment.name
+    with atomic(folder / "scores.csv") as temporary:
+        scores.to_csv(temporary, index=False)
+    with atomic(folder / "record.json") as temporary:
+        temporary.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
+    return Results.read(experiment.name, experiment.root)
+
+
+def hardware() -> str:
+    processor = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
+    return f"{joblib.cpu_count()} cores of {processor}" + (f", {torch.cuda.get_device_name()}" if torch.cuda.is_available() else "")
+
+
+def _commit(root: Path) -> str:
+    if not (root / ".git").exists():
+        return "unknown"
+    return subprocess.run(["git", "rev-parse", "--short", "HEAD"], cwd=root, capture_output=True, text=True).stdout.strip()

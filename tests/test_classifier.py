@@ -1,0 +1,120 @@
+import pickle
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.datasets import load_wine
+from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from relpfn import DataError, DataWarning, PFNClassifier
+from relpfn.model.checkpoint import build, save_model
+
+pytestmark = pytest.mark.filterwarnings("ignore::relpfn.DataWarning")
+
+
+def logistic(rows, columns=4, shift=0.0):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(rows, columns))
+    chance = expit(2 * x[:, 1] - x[:, -1] + shift)
+    return x, rng.random(rows) < chance, chance
+
+
+@parametrize_with_checks([PFNClassifier()])
+def test_scikit_learn_conventions(estimator, check):
+    check(estimator)
+
+
+def test_it_comes_close_to_the_true_probabilities():
+    x, y, chance = logistic(2000)
+    found = PFNClassifier().fit(x[:1000], y[:1000]).predict_proba(x[1000:])[:, 1]
+    assert log_loss(y[1000:], found) < log_loss(y[1000:], chance[1000:]) + 0.02
+
+
+def test_several_classes_with_text_labels():
+    x, y = load_wine(return_X_y=True, as_frame=True)
+    names = y.map(dict(enumerate(["barolo", "grignolino", "barbera"])))
+    assert PFNClassifier().fit(x[::2], names[::2]).score(x[1::2], names[1::2]) > 0.93
+
+
+def test_rare_positives_stay_in_sampled_contexts_and_calibrated():
+    x, y, chance = logistic(30_000, shift=-8.6)
+    model = PFNClassifier(context_size=512).fit(x, y)
+    assert y.mean() < 0.003 and all(context.y.sum() == y.sum() for context in model.contexts_)
+    found = model.predict_proba(x[:3000])[:, 1]
+    assert 0.4 < found.mean() / y.mean() < 2.5
+    assert roc_auc_score(chance[:3000] > 0.01, found) > 0.95
+
+
+def test_two_thousand_columns_are_screened():
+    x, y, _ = logistic(900, 2000)
+    model = PFNClassifier().fit(x[:600], y[:600])
+    assert max(context.x.shape[1] for context in model.contexts_) == 64
+    assert roc_auc_score(y[600:], model.predict_proba(x[600:])[:, 1]) > 0.8
+
+
+def test_raw_frames_whatever_their_types_at_predict():
+    x, y, _ = logistic(300)
+    frame = pd.DataFrame(
+        {
+            "signal": x[:, 1].round(3),
+            "level": pd.array(np.where(x[:, 3] > 0, "high", "low"), "string[pyarrow]"),
+            "flag": pd.array([True, False, None] * 100, "boolean"),
+            "wild": [1e300, np.inf, *x[2:, 0]],
+            "epoch": 1_700_000_000_000_000_000 + np.arange(300) * 10**6,
+            "when": pd.date_range("2020-01-01", periods=300),
+            "empty": None,
+            "constant": 1,
+            "note": [f"note {n}" for n in range(300)],
+            "Unnamed: 0": range(300),
+        }
+    )
+    model = PFNClassifier().fit(frame, y)
+    assert [frame.columns[position] for position in model.encodings_] == list(frame.columns[:6])
+    expected = model.predict_proba(frame)
+    changed = frame.assign(
+        signal=[Decimal(str(value)) for value in frame["signal"]],
+        level=frame["level"].astype("category"),
+        flag=frame["flag"].astype("Float64"),
+        when=frame["when"].astype(str),
+        constant="text",
+        extra=1,
+    )
+    np.testing.assert_allclose(model.predict_proba(changed.iloc[:, ::-1]), expected, atol=1e-6)
+    np.testing.assert_array_equal(model.predict_proba(frame.assign(level="new")), model.predict_proba(frame.assign(level=None)))
+    with pytest.raises(DataError, match="no column 'level'"):
+        model.predict_proba(frame.drop(columns="level"))
+    with pytest.raises(DataError, match="'signal' should hold numbers"):
+        model.predict_proba(frame.assign(signal="oops"))
+
+
+def test_alone_or_in_a_batch_and_without_encoding_again(monkeypatch):
+    x, y, _ = logistic(1500)
+    model = PFNClassifier().fit(x[:200], y[:200])
+    monkeypatch.setattr(model.model_, "encode", None)
+    np.testing.assert_allclose(model.predict_proba(x)[1300:1301], model.predict_proba(x[1300:1301]), atol=1e-6)
+
+
+def test_ten_rows_work_and_one_class_is_refused():
+    x = np.arange(10.0)[:, None]
+    assert PFNClassifier().fit(x, x[:, 0] > 4).predict([[0.5], [8.5]]).tolist() == [False, True]
+    with pytest.raises(DataError, match="one class"):
+        PFNClassifier().fit(x, np.ones(10))
+
+
+@pytest.mark.parametrize("leak", [lambda y: y * 5 + np.arange(len(y)) % 4, lambda y: np.where(y, "b", np.resize(["a", "c"], len(y)))])
+def test_a_column_that_gives_the_answer_away_is_named(leak):
+    x, y, _ = logistic(200)
+    with pytest.warns(DataWarning, match="Column 'refund' alone"):
+        PFNClassifier().fit(pd.DataFrame({"age": x[:, 1], "refund": leak(y)}), y)
+
+
+def test_the_paper_backbone_and_a_model_fitted_for_a_gpu_load_on_a_cpu(tmp_path):
+    save_model(build("transformer", {"width": 8, "heads": 1, "hidden": 8, "layers": 2}), tmp_path / "w.safetensors")
+    x, y, _ = logistic(50)
+    model = PFNClassifier(tmp_path / "w.safetensors", device="cuda").fit(x, y)
+    (tmp_path / "w.safetensors").unlink()
+    assert "_memories" not in model.__getstate__()
+    np.testing.assert_allclose(pickle.loads(pickle.dumps(model)).predict_proba(x), model.predict_proba(x), atol=1e-5)

@@ -1,0 +1,34 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from relpfn.report import verification
+from relpfn.report.published import published_scores
+from relpfn.report.results import Results
+from relpfn.report.verdicts import bootstrap, verdicts
+
+
+def test_the_bootstrap_matches_the_normal_interval():
+    effect = np.random.default_rng(0).normal(size=(400, 1))
+    assert bootstrap(effect) == pytest.approx(effect.mean() + np.array([-1.96, 1.96]) * effect.std() / 20, abs=0.01)
+
+
+def test_the_paper_reproduces_its_own_collapse_and_level_scores_do_not():
+    scores = published_scores().query("family != 'RDB-PFN'").assign(train_seed=0, seed=0)
+
+    def verdict(scores):
+        return verdicts(Results("x", Path(), scores, {"suite": "official"})).frame["verdict"]
+
+    assert verdict(scores)["2. All at once collapses"] == "reproduced"
+    assert verdict(scores)["5. The warm-up helps"] == "not run"
+    level = pd.concat([scores.query("family == 'A'"), scores.query("stage == 'TF16'").assign(family="B", stage="all")])
+    assert verdict(level)["2. All at once collapses"] == "not reproduced"
+
+
+def test_a_wrong_headline_fails_verification(monkeypatch):
+    assert len(verification.check_published().frame) == 10
+    monkeypatch.setitem(verification.HEADLINES, ("B", "all", "single_table", 1024), 0.543)
+    with pytest.raises(verification.Disagreement, match="B, single_table"):
+        verification.check_published()
