@@ -26,7 +26,7 @@ def main() -> None:
 
         print(make_default_model(Path("params/model.yaml"), Path("runs/model")))
     elif arguments.command == "accuracy":
-        from relpfn.benchmarks.accuracy import record_accuracy, summarise
+        from relpfn.report.accuracy import record_accuracy, summarise
 
         print(summarise(record_accuracy(arguments.data or "embedded", Path("."))).to_string())
     else:

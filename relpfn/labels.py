@@ -19,6 +19,7 @@ from relpfn.data.table import DataError, DataWarning, require_columns
 from relpfn.features.history import History, Queries, take
 from relpfn.features.scans import STATISTICS
 
+DEFAULT_CUTOFFS = 12
 MAX_PAIRS = 50_000_000  # entities times cutoffs
 
 
@@ -55,7 +56,7 @@ class Measure:
     statistic: str
     column: str | None
 
-    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)  # type: ignore[assignment]
+    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
     __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
     __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
 
@@ -81,22 +82,42 @@ class Condition:
 
     def answer(self, measure: Callable[[Measure], np.ndarray]) -> np.ndarray:
         parts = (
-            part.answer(measure) if isinstance(part, Condition) else measure(part) if isinstance(part, Measure) else part
+            part.answer(measure)
+            if isinstance(part, Condition)
+            else measure(part)
+            if isinstance(part, Measure)
+            else part
             for part in self.operands
         )
         return np.asarray(self.operation(*parts))
 
 
-def make_rows(db: Database, entity: str, cutoffs: Any, among: Condition | None = None) -> pd.DataFrame:
-    """One row for each cutoff and each entity that exists by then and meets `among`: the rows to predict."""
-    return _frame(db, entity, _population(db, entity, _ticks(db, cutoffs), among))
+def make_rows(db: Database, entity: str, cutoffs: Any = None, among: Condition | None = None) -> pd.DataFrame:
+    """One row for each cutoff and each entity that exists by then and meets `among`: the rows to predict.
+
+    By default the cutoff is the end of the data: just after the last row of the tables in `among`, or of any table.
+    """
+    if cutoffs is None:
+        tables = (
+            list(db.times or db.tables) if among is None else [measure.events.table for measure in among.measures()]
+        )
+        moments = np.array([max(_last_time(db, table) for table in tables) + 1])
+    else:
+        moments = _ticks(db, cutoffs)
+    return _frame(db, entity, _population(db, entity, moments, among))
 
 
 def make_labels(
-    db: Database, entity: str, question: Condition, cutoffs: Any, among: Condition | None = None, data_end: Any = None
+    db: Database,
+    entity: str,
+    question: Condition,
+    cutoffs: Any = None,
+    among: Condition | None = None,
+    data_end: Any = None,
 ) -> pd.DataFrame:
     """The rows of `make_rows`, with the question's answer as `label` and the moment it is known as `window_end`.
 
+    By default there are up to 12 cutoffs, a window apart, and the last window closes as the data ends.
     A cutoff whose window runs past the data is left out. The data ends with the last row of the tables asked about,
     unless `data_end` says up to when they are complete.
 
@@ -113,13 +134,23 @@ def make_labels(
     events = [measure.events for measure in question.measures()]
     horizon = max(as_duration(e.length, "A window's length") for e in events)
     end = min(_last_time(db, e.table) for e in events) + 1 if data_end is None else int(_ticks(db, data_end)[0])
-    moments = _ticks(db, cutoffs)
+    if cutoffs is None:
+        moments = end - horizon * np.arange(DEFAULT_CUTOFFS, 0, -1)
+        moments = moments[moments > min(int(db.times[e.table].min(initial=NEVER)) for e in events)]
+        if not len(moments):
+            raise DataError(
+                f"Table {events[0].table!r} covers less time than the question's window. Ask about a shorter one."
+            )
+    else:
+        moments = _ticks(db, cutoffs)
     closed = moments + horizon <= end
     if not closed.all():
         message = f"The data ends at {from_ticks(np.array([end - 1]), db.zoned)[0]}, before the window of "
         if not closed.any():
             raise DataError(message + "any cutoff has closed. Choose earlier cutoffs.")
-        warnings.warn(message + f"{(~closed).sum()} cutoffs has closed. They are not labelled.", DataWarning, stacklevel=2)
+        warnings.warn(
+            message + f"{(~closed).sum()} cutoffs has closed. They are not labelled.", DataWarning, stacklevel=2
+        )
     queries = _population(db, entity, moments[closed], among)
     label = question.answer(lambda measure: measure_events(db, entity, measure, queries, ahead=True))
     return _frame(db, entity, queries).assign(window_end=from_ticks(queries.cutoffs + horizon, db.zoned), label=label)
@@ -133,7 +164,9 @@ def _ticks(db: Database, cutoffs: Any) -> np.ndarray:
 def _population(db: Database, entity: str, moments: np.ndarray, among: Condition | None) -> Queries:
     size = len(db.keys_of(entity))
     if size * len(moments) > MAX_PAIRS:
-        raise DataError(f"{size:,} rows of {entity!r} at {len(moments):,} cutoffs exceed {MAX_PAIRS:,}. Use fewer cutoffs.")
+        raise DataError(
+            f"{size:,} rows of {entity!r} at {len(moments):,} cutoffs exceed {MAX_PAIRS:,}. Use fewer cutoffs."
+        )
     moment, rows = np.nonzero(db.times.get(entity, np.full(size, ALWAYS)) < moments[:, None])
     queries = Queries(rows, moments[moment], size)
     if among is None:
@@ -186,5 +219,9 @@ def _owners(db: Database, entity: str, events: Events) -> np.ndarray:
             paths |= {f"{key}.{second}": take(db.links[parent][second], links[key], -1) for second in onward}
     if events.via in paths or (events.via is None and len(paths) == 1):
         return paths[events.via or next(iter(paths))]
-    choice = f"Pass via= one of {', '.join(map(repr, paths))}." if paths else "No path of one or two foreign keys joins them."
+    choice = (
+        f"Pass via= one of {', '.join(map(repr, paths))}."
+        if paths
+        else "No path of one or two foreign keys joins them."
+    )
     raise DataError(f"Which rows of {events.table!r} belong to a row of {entity!r}? {choice}")

@@ -12,7 +12,7 @@ DAY0 = pd.Timestamp("2020-01-01")
 
 
 def random_tables(seed):
-    """Self-references, cycles, double links, gaps, dangling keys and tied times. Every table has its own time or none has a timed parent."""
+    """Self-references, cycles, double links, gaps, dangling keys and tied times. No table inherits its time."""
     rng = np.random.default_rng(seed)
     names = [f"t{index}" for index in range(rng.integers(1, 5))]
     timed = {name: name == names[-1] or rng.random() < 0.6 for name in names}
@@ -69,7 +69,9 @@ class Oracle:
         return [candidate for candidate in self.rows[child] if row and candidate[key] == row["id"]]
 
     def columns(self, path, rows):
-        return summarise(f"{path}.n", [r.get("n") for r in rows], False) | summarise(f"{path}.c", [r.get("c") for r in rows], True)
+        return summarise(f"{path}.n", [r.get("n") for r in rows], False) | summarise(
+            f"{path}.c", [r.get("c") for r in rows], True
+        )
 
     def aggregates(self, path, rows):
         return {f"count({path})": len(rows)} | self.columns(path, rows)

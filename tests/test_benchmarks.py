@@ -64,7 +64,9 @@ def test_relbench_comes_frozen_and_without_label_columns(tmp_path):
     task |= {"entity_col": "user", "target_col": "y", "time_col": "t", "remove_columns": [["users", "answer"]]}
     (tmp_path / "tasks/churn/manifest.yaml").write_text(yaml.safe_dump(task))
     for part, cutoff in (("train", 10), ("test", 90)):
-        pd.DataFrame({"user": [0, 1], "t": day(cutoff, cutoff), "y": [0, 1]}).to_parquet(tmp_path / f"tasks/churn/{part}.parquet")
+        pd.DataFrame({"user": [0, 1], "t": day(cutoff, cutoff), "y": [0, 1]}).to_parquet(
+            tmp_path / f"tasks/churn/{part}.parquet"
+        )
 
     loaded = load_relbench(str(tmp_path), "churn")
     assert "answer" not in loaded.db.tables["users"].df
@@ -74,7 +76,9 @@ def test_relbench_comes_frozen_and_without_label_columns(tmp_path):
 
 
 def test_frozen_tasks_hide_later_rows_and_contexts_come_from_training_rows(shop):
-    train, test = (shop["customers"].assign(t=pd.Timestamp(t), y=np.arange(150) % 2) for t in ("2022-06-01 12:00", "2023-06-01"))
+    train, test = (
+        shop["customers"].assign(t=pd.Timestamp(t), y=np.arange(150) % 2) for t in ("2022-06-01 12:00", "2023-06-01")
+    )
     task = RelationalTask(Database(shop), train, test, "customers", "customer_id", "t", "y")
     frozen, rolling = replace(task, frozen_at="2022-06-01").flatten(), task.flatten()
     np.testing.assert_array_equal(frozen.x[150:], frozen.x[:150])

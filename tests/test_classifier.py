@@ -83,7 +83,9 @@ def test_raw_frames_whatever_their_types_at_predict():
         extra=1,
     )
     np.testing.assert_allclose(model.predict_proba(changed.iloc[:, ::-1]), expected, atol=1e-6)
-    np.testing.assert_array_equal(model.predict_proba(frame.assign(level="new")), model.predict_proba(frame.assign(level=None)))
+    np.testing.assert_array_equal(
+        model.predict_proba(frame.assign(level="new")), model.predict_proba(frame.assign(level=None))
+    )
     with pytest.raises(DataError, match="no column 'level'"):
         model.predict_proba(frame.drop(columns="level"))
     with pytest.raises(DataError, match="'signal' should hold numbers"):
@@ -104,7 +106,9 @@ def test_ten_rows_work_and_one_class_is_refused():
         PFNClassifier().fit(x, np.ones(10))
 
 
-@pytest.mark.parametrize("leak", [lambda y: y * 5 + np.arange(len(y)) % 4, lambda y: np.where(y, "b", np.resize(["a", "c"], len(y)))])
+@pytest.mark.parametrize(
+    "leak", [lambda y: y * 5 + np.arange(len(y)) % 4, lambda y: np.where(y, "b", np.resize(["a", "c"], len(y)))]
+)
 def test_a_column_that_gives_the_answer_away_is_named(leak):
     x, y, _ = logistic(200)
     with pytest.warns(DataWarning, match="Column 'refund' alone"):

@@ -97,7 +97,9 @@ def test_doubtful_dates_are_refused(times, message):
 
 def test_inference_finds_keys_links_and_times_and_leaves_frames_alone(shop):
     shop["orders"]["shipped_at"] = (shop["orders"]["placed_at"] + pd.Timedelta(days=2)).astype(str)
-    shop["customers"] = shop["customers"].assign(birth_date=pd.Timestamp("1980-01-01"), last_login=pd.Timestamp("2024-01-01"))
+    shop["customers"] = shop["customers"].assign(
+        birth_date=pd.Timestamp("1980-01-01"), last_login=pd.Timestamp("2024-01-01")
+    )
     shop["OrderLines"] = pd.DataFrame({"OrderID": [1, 1, 2], "quantity": [1, 2, 3]})
     shop["profiles"] = pd.DataFrame({"customer_id": [1, 2], "age": [30, 40]})
     before = {name: df.copy() for name, df in shop.items()}

@@ -38,11 +38,15 @@ def test_paper_primitives_equal_brute_force(seed):
     rows = pd.DataFrame({"id": np.append(0, rng.integers(0, 7, 11)), "cutoff": days(*rng.integers(0, 12, 12))})
     found = dfs(Database(tables), rows, entity, time="cutoff", primitives="paper")
     oracles = [Oracle(tables, cutoff) for cutoff in rows["cutoff"]]
-    expected = pd.DataFrame([o.describe(entity, o.find(entity, key)) for o, key in zip(oracles, rows["id"], strict=True)])
+    expected = pd.DataFrame(
+        [o.describe(entity, o.find(entity, key)) for o, key in zip(oracles, rows["id"], strict=True)]
+    )
     assert set(found) == set(expected)
     for name in found:
         if found[name].dtype == "category":
-            assert found[name].astype(object).fillna("-").tolist() == expected[name].astype(object).fillna("-").tolist(), name
+            assert (
+                found[name].astype(object).fillna("-").tolist() == expected[name].astype(object).fillna("-").tolist()
+            ), name
         else:
             np.testing.assert_allclose(found[name], expected[name].astype(float), atol=1e-12, err_msg=name)
 
@@ -77,9 +81,11 @@ def test_a_row_alone_has_the_features_it_has_in_a_batch(seed):
 
 def test_rich_primitives_equal_pandas(shop):
     rows = pd.DataFrame({"customer_id": np.arange(1, 41), "cutoff": pd.date_range("2022-06-01", periods=40, freq="9D")})
-    found = dfs(Database(shop), rows, "customers", time="cutoff")
+    found, orders = dfs(Database(shop), rows, "customers", time="cutoff"), shop["orders"]
     for (key, cutoff), (_, features) in zip(rows.to_numpy(), found.iterrows(), strict=True):
-        past = shop["orders"].query("customer_id == @key and placed_at < @cutoff").sort_values("placed_at", kind="stable")
+        past = orders[(orders["customer_id"] == key) & (orders["placed_at"] < cutoff)].sort_values(
+            "placed_at", kind="stable"
+        )
         recent, times = past[past["placed_at"] >= cutoff - pd.Timedelta(days=90)], past["placed_at"].drop_duplicates()
         expected = {
             "sum(orders.amount)": past["amount"].sum(min_count=1),
@@ -107,14 +113,24 @@ def test_a_row_stamped_at_the_cutoff_is_not_seen():
 @pytest.mark.parametrize("spoiler", [1e300, np.inf])
 def test_a_huge_value_spoils_no_other_entity_and_no_later_window(spoiler):
     db = simple(customer=[1, 2, 2, 2, 1, 1], at=days(0, 0, 98, 99, 98, 99), x=[spoiler, 0.1, 0.2, 0.3, 1.0, 2.0])
-    db = Database(db.tables | {"orders": replace(db.tables["orders"], df=pd.concat([db.tables["orders"].df, pd.DataFrame({"customer": 9, "at": days(*range(99))})]))})
+    db = Database(
+        db.tables
+        | {
+            "orders": replace(
+                db.tables["orders"],
+                df=pd.concat([db.tables["orders"].df, pd.DataFrame({"customer": 9, "at": days(*range(99))})]),
+            )
+        }
+    )
     found = ask(db, 100, keys=[1, 2])
     assert found["mean(orders.x)"][1] == pytest.approx(0.2)
     assert found["sum(orders.x, last 7d)"].tolist() == pytest.approx([3.0, 0.5])
 
 
 def test_lines_take_the_time_of_their_order_and_need_no_coupon():
-    lines = pd.DataFrame({"order": [1, 2, None, 7], "coupon": [None, 1, 1, 1], "customer": 1, "price": [10, 20, 40, 80]})
+    lines = pd.DataFrame(
+        {"order": [1, 2, None, 7], "coupon": [None, 1, 1, 1], "customer": 1, "price": [10, 20, 40, 80]}
+    )
     tables = {
         "customers": Table(pd.DataFrame({"id": [1]}), "id"),
         "coupons": Table(pd.DataFrame({"id": [1], "at": days(0)}), "id", time_column="at"),
@@ -154,7 +170,9 @@ def test_rows_without_a_time_are_hidden_and_counted():
 
 def test_the_target_reaches_no_feature_even_through_siblings():
     customers = pd.DataFrame({"id": [1, 2], "region": 1, "churned": [0, 1], "age": [30, 50]})
-    db = Database({"regions": Table(pd.DataFrame({"id": [1]}), "id"), "customers": Table(customers, "id", {"region": "regions"})})
+    db = Database(
+        {"regions": Table(pd.DataFrame({"id": [1]}), "id"), "customers": Table(customers, "id", {"region": "regions"})}
+    )
     found = dfs(db, customers, "customers", target="churned")
     assert found["mean(region.customers.age)"].tolist() == [40, 40]
     assert not [name for name in found if "churned" in name]

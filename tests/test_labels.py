@@ -8,7 +8,9 @@ ACTIVE = Events("orders", "90 days").count() > 0
 
 
 def window(orders, key, start, days):
-    return orders[(orders["customer_id"] == key) & orders["placed_at"].between(start, start + pd.Timedelta(days=days), "left")]
+    return orders[
+        (orders["customer_id"] == key) & orders["placed_at"].between(start, start + pd.Timedelta(days=days), "left")
+    ]
 
 
 def test_labels_and_population_equal_brute_force(shop):
@@ -19,7 +21,10 @@ def test_labels_and_population_equal_brute_force(shop):
         for key in shop["customers"]["customer_id"]:
             if len(window(orders, key, cutoff - pd.Timedelta(days=90), 90)):
                 month = window(orders, key, cutoff, 30)
-                label = month.loc[month["channel"] != "store", "amount"].sum() > 100 or window(orders, key, cutoff, 90).empty
+                label = (
+                    month.loc[month["channel"] != "store", "amount"].sum() > 100
+                    or window(orders, key, cutoff, 90).empty
+                )
                 expected.append((key, cutoff, cutoff + pd.Timedelta(days=90), label))
     assert list(rows.itertuples(index=False, name=None)) == expected
     pd.testing.assert_frame_equal(make_rows(Database(shop), "customers", CUTOFFS, ACTIVE), rows.iloc[:, :2])
@@ -36,7 +41,9 @@ def test_a_window_past_the_end_of_the_data_is_not_labelled(shop):
 def test_questions_reach_two_links_and_ask_which_of_several(shop):
     lines = shop["orders"][["order_id", "amount"]]
     db = Database(shop | {"lines": lines})
-    by_line, by_order = (make_labels(db, "customers", Events(t, "60 days").mean("amount") > 30, CUTOFFS) for t in ("lines", "orders"))
+    by_line, by_order = (
+        make_labels(db, "customers", Events(t, "60 days").mean("amount") > 30, CUTOFFS) for t in ("lines", "orders")
+    )
     pd.testing.assert_frame_equal(by_line, by_order)
 
     gifts = Table(shop["orders"].assign(to=1), None, {"customer_id": "customers", "to": "customers"}, "placed_at")
@@ -54,3 +61,10 @@ def test_slips_in_a_question_are_errors(shop):
         make_labels(Database(shop), "customers", Events("orders", "9 days", {"channel": "Web"}).count() > 0, CUTOFFS)
     with pytest.raises(TypeError, match="with & and |"):
         bool(ACTIVE)
+
+
+def test_default_cutoffs_tile_the_data_up_to_its_end(shop):
+    db, end = Database(shop), shop["orders"]["placed_at"].max() + pd.Timedelta(microseconds=1)
+    rows = make_labels(db, "customers", ACTIVE)
+    assert list(rows["window_end"].unique()) == list(pd.date_range(end=end, periods=7, freq="90D"))
+    assert set(make_rows(db, "customers")["cutoff"]) == {end}

@@ -63,7 +63,9 @@ def test_the_shortcut_gradient_of_the_inverse_equals_autograd():
     base = torch.randn(1, 4, 6, generator=torch.Generator().manual_seed(0), requires_grad=True)
     matrix = base @ base.mT + torch.eye(4)
     root = mixers._InverseRoot.apply(matrix)
-    ours, theirs = (torch.autograd.grad(m.sin().sum(), base, retain_graph=True) for m in (root.mT @ root, matrix.inverse()))
+    ours, theirs = (
+        torch.autograd.grad(m.sin().sum(), base, retain_graph=True) for m in (root.mT @ root, matrix.inverse())
+    )
     torch.testing.assert_close(ours, theirs, atol=1e-5, rtol=0)
 
 
@@ -77,7 +79,9 @@ def test_rdbpfn_checkpoints_give_what_torch_layers_of_those_names_give(tmp_path)
         norms = {f"norm{index}": nn.LayerNorm(96) for index in (1, 2, 3)}
         return nn.ModuleDict(attention | norms | {"linear1": nn.Linear(96, 192), "linear2": nn.Linear(192, 96)})
 
-    net = nn.ModuleDict({f"{name}_encoder": nn.ModuleDict({"linear_layer": nn.Linear(1, 96)}) for name in ("feature", "target")})
+    net = nn.ModuleDict(
+        {f"{name}_encoder": nn.ModuleDict({"linear_layer": nn.Linear(1, 96)}) for name in ("feature", "target")}
+    )
     net["transformer_blocks"] = nn.ModuleList(block() for _ in range(6))
     net["decoder"] = nn.ModuleDict({"linear1": nn.Linear(96, 192), "linear2": nn.Linear(192, 2)})
     torch.save({"model_state_dict": {f"module.{k}": v for k, v in net.state_dict().items()}}, tmp_path / "released.pt")

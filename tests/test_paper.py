@@ -52,7 +52,9 @@ def test_a_run_writes_every_table_and_redoes_only_what_changed(root, tmp_path, s
         check_ours(results)
 
     trained, original = [], module.train
-    monkeypatch.setattr(module, "train", lambda *args: trained.append(args[-1].name.split("-seed")[0]) or original(*args))
+    monkeypatch.setattr(
+        module, "train", lambda *args: trained.append(args[-1].name.split("-seed")[0]) or original(*args)
+    )
     path = tmp_path / "params/tiny.yaml"
     profile = yaml.safe_load(path.read_text())
     profile["corpora"]["relational"]["stages"]["SALT"]["count"] = 3

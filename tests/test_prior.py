@@ -63,7 +63,9 @@ def test_tables_have_the_stated_gaps_levels_and_dependence():
     tables = [sample_table(seed, 10) for seed in range(60)]
     numbers = pd.concat([table.select_dtypes(float) for table in tables], axis=1)
     assert numbers.isna().to_numpy().mean() == pytest.approx(0.055, abs=0.01)
-    assert max(table.select_dtypes(int).nunique().max() for table in tables if len(table.select_dtypes(int).columns)) <= 10
+    assert (
+        max(table.select_dtypes(int).nunique().max() for table in tables if len(table.select_dtypes(int).columns)) <= 10
+    )
     strong = [(table.loc[:, table.nunique() > 1].corr("spearman").abs() > 0.3).sum() > 1 for table in tables]
     assert pd.concat(strong).mean() > 0.3  # of independent columns, under 1% would be
 

@@ -31,8 +31,13 @@ def test_an_older_copy_of_the_database_fits_the_same_model(shop, churn):
     db, train, test = churn
     old = Database(shop | {"orders": shop["orders"][shop["orders"]["placed_at"] < train["cutoff"].max()]})
     later = shop["orders"]["placed_at"] >= CUTOFFS[-1]
-    shop["orders"] = shop["orders"].assign(amount=shop["orders"]["amount"].mask(later, 1e300).astype(str), channel=shop["orders"]["channel"].mask(later, "0"))
-    np.testing.assert_array_equal(fit(old, train).predict_proba(test, Database(shop)), fit(db, train).predict_proba(test))
+    shop["orders"] = shop["orders"].assign(
+        amount=shop["orders"]["amount"].mask(later, 1e300).astype(str),
+        channel=shop["orders"]["channel"].mask(later, "0"),
+    )
+    np.testing.assert_array_equal(
+        fit(old, train).predict_proba(test, Database(shop)), fit(db, train).predict_proba(test)
+    )
 
 
 def test_earlier_labels_appear_only_once_their_window_has_closed(churn):
@@ -55,9 +60,13 @@ def test_save_and_load(churn, tmp_path, y):
 
 def test_a_label_kept_in_the_entity_table_is_hidden():
     rng = np.random.default_rng(0)
-    people = pd.DataFrame({"id": range(200), "town": rng.integers(50, size=200), "x": rng.random(200), "left": rng.random(200) < 0.5})
+    people = pd.DataFrame(
+        {"id": range(200), "town": rng.integers(50, size=200), "x": rng.random(200), "left": rng.random(200) < 0.5}
+    )
     people["status"] = people["left"].map({True: "gone", False: "here"})
-    db = Database({"towns": Table(pd.DataFrame({"id": range(50)}), "id"), "people": Table(people, "id", {"town": "towns"})})
+    db = Database(
+        {"towns": Table(pd.DataFrame({"id": range(50)}), "id"), "people": Table(people, "id", {"town": "towns"})}
+    )
     with pytest.warns(DataWarning, match="people.status is the label"):
         model = RelationalClassifier(db, "people").fit(people[["id"]], people["left"])
     assert not [name for name in model.features(people) if "left" in name or "status" in name]
@@ -66,7 +75,9 @@ def test_a_label_kept_in_the_entity_table_is_hidden():
 def test_a_backtest_fits_only_on_closed_windows(churn, monkeypatch):
     db, train, _ = churn
     latest, original = [], RelationalClassifier.fit
-    monkeypatch.setattr(RelationalClassifier, "fit", lambda m, rows, y: latest.append(rows["cutoff"].max()) or original(m, rows, y))
+    monkeypatch.setattr(
+        RelationalClassifier, "fit", lambda m, rows, y: latest.append(rows["cutoff"].max()) or original(m, rows, y)
+    )
     result = backtest(RelationalClassifier(db, "customers", time="cutoff", horizon="100 days"), train, periods=2)
     assert list(result.scores.index) == list(CUTOFFS[5:7]) and latest == list(CUTOFFS[3:5])
     assert (result.scores["relpfn ROC-AUC"] > 0.7).all()

@@ -48,7 +48,10 @@ def test_csv_files_as_people_save_them_give_the_same_features(shop, tmp_path, st
         (b"", "is empty"),
         (b"id,name,x\n1,a,2\n2,b,3\n,Total,5\n", "row of totals"),
         (b"id,x\n,kg\n1,2.5\n2,3.5\n", "but also 'kg'"),
-        (b"id,x\n" + b"".join(b"%d,%d\n" % (n, n) for n in range(30)) + b"30,oops\n", "t.x holds numbers, but also 'oops'"),
+        (
+            b"id,x\n" + b"".join(b"%d,%d\n" % (n, n) for n in range(30)) + b"30,oops\n",
+            "t.x holds numbers, but also 'oops'",
+        ),
     ],
 )
 def test_a_doubtful_file_gets_a_message_with_the_cause(tmp_path, content, message):

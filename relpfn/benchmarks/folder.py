@@ -31,7 +31,14 @@ def folder_suite(folder: Path) -> list[Entry]:
     ]
     for path in sorted(folder.glob("relational/*/tasks/*/task.yaml")):
         task, database = path.parent, path.parents[2]
-        entries.append(Entry("relational", f"{database.name}/{task.name}", partial(read_relational, task), _version(sorted(database.rglob("*")))))
+        entries.append(
+            Entry(
+                "relational",
+                f"{database.name}/{task.name}",
+                partial(read_relational, task),
+                _version(sorted(database.rglob("*"))),
+            )
+        )
     if not entries:
         raise FileNotFoundError(f"{folder} holds no single_table/*.parquet and no relational/*/tasks/*/task.yaml.")
     return entries
@@ -46,7 +53,9 @@ def read_relational(folder: Path) -> RelationalTask:
     spec = read_settings(TaskFile, folder / "task.yaml")
     train, test = (pd.read_parquet(folder / f"{part}.parquet") for part in ("train", "test"))
     db = Database.read(folder.parents[1])
-    return RelationalTask(db, train, test, spec.entity_table, spec.entity_column, spec.time_column, spec.target, spec.frozen_at)
+    return RelationalTask(
+        db, train, test, spec.entity_table, spec.entity_column, spec.time_column, spec.target, spec.frozen_at
+    )
 
 
 def _version(paths: list[Path]) -> str:

@@ -48,4 +48,6 @@ def load_relbench(source: str, name: str) -> RelationalTask:
         for table_name, table in task.get_db().table_dict.items()
     }
     train, test = (task.get_table(part, mask_input_cols=False).df for part in ("train", "test"))
-    return RelationalTask(Database(tables), train, test, task.entity_table, task.entity_col, task.time_col, task.target_col)
+    return RelationalTask(
+        Database(tables), train, test, task.entity_table, task.entity_col, task.time_col, task.target_col
+    )

@@ -30,7 +30,7 @@ def is_saved_index(name: object) -> bool:
 
 
 def kind_of(values: pd.Series, rows: np.ndarray | slice = slice(None), categorical: bool = False) -> Kind | None:
-    """How features should read a column, going by its type and its `rows`; None for ids, free text and nested values."""
+    """How to read a column, going by its type and its `rows`. None for ids, free text and nested values."""
     if values.dtype.kind == "M":
         return "date"
     if categorical:

@@ -10,6 +10,7 @@ from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
@@ -97,7 +98,11 @@ def _find_header(lines: list[str], path: Path) -> tuple[str, int, list[str]]:
         full = [(start, row) for start, row in rows if len(row) == width]
         filled = [sum(bool(cell.strip()) for cell in row) for _, row in full]
         # A spreadsheet pads a title with separators, so a header must also name most of the columns.
-        start, header = next(entry for entry, cells in zip(full, filled, strict=True) if cells > max(filled) / 2 or (cells and not entry[1][0]))
+        start, header = next(
+            entry
+            for entry, cells in zip(full, filled, strict=True)
+            if cells > max(filled) / 2 or (cells and not entry[1][0])
+        )
         options.append(((width > 1, count, width), separator, start, header))
     _, separator, start, header = max(options, key=lambda option: option[0])
     if re.fullmatch(r"[-\d./: ]+", header[0]):
@@ -148,7 +153,7 @@ def _as_text(cells: pd.Series, where: str, is_code: bool) -> pd.Series:
     if not is_code and not sample.str.fullmatch(r"0\d+").any():
         for mark in ".,":
             words_in_sample = (~sample.str.fullmatch(_number_pattern(mark))).sum()
-            if words_in_sample <= max(1, len(sample) / 10) and sample.nunique() > min(5, len(sample) / 2):
+            if words_in_sample <= max(1, len(sample) / 10) and sample.nunique() > np.clip(len(sample) / 2, 2, 5):
                 odd = present[~_strip_units(present).str.fullmatch(_number_pattern(mark))]
                 if len(odd):
                     raise DataError(

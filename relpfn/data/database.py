@@ -106,8 +106,13 @@ class Database:
         """A copy with one more timed table, which refers to the others. Nothing else is checked again."""
         other = copy(self)
         other.tables, other.inferred = self.tables | {name: table}, self.inferred | {name: []}
-        links = {key: find_rows(table.df[key], self.keys_of(to), f"{name}.{key}") for key, to in table.foreign_keys.items()}
-        other.links, other.times = self.links | {name: links}, self.times | {name: to_ticks(table.df[table.time_column])}
+        links = {
+            key: find_rows(table.df[key], self.keys_of(to), f"{name}.{key}") for key, to in table.foreign_keys.items()
+        }
+        other.links, other.times = (
+            self.links | {name: links},
+            self.times | {name: to_ticks(table.df[table.time_column])},
+        )
         return other
 
     def children(self, parent: str) -> list[tuple[str, str]]:
@@ -176,20 +181,24 @@ class Database:
                 links = {
                     key: to
                     for key, to in self.tables[name].foreign_keys.items()
-                    if to in times and to != name and (to not in members or len(self.tables[to].df) < len(self.tables[name].df))
+                    if to in times
+                    and to != name
+                    and (to not in members or len(self.tables[to].df) < len(self.tables[name].df))
                 }
                 if links:
                     times[name] = self._inherit_time(name, links, times)
         for name, dated in times.items():
             if hidden := int((dated == NEVER).sum()):
                 source = self.tables[name].time_column or "a parent with a time"
-                warnings.warn(f"{hidden} rows of {name!r} lack {source}, so no feature sees them.", DataWarning, stacklevel=3)
+                warnings.warn(
+                    f"{hidden} rows of {name!r} lack {source}, so no feature sees them.", DataWarning, stacklevel=3
+                )
         return times
 
     def _inherit_time(self, name: str, links: Mapping[str, str], times: Mapping[str, np.ndarray]) -> np.ndarray:
         """A row exists once all its timed parents do."""
         time = np.full(len(self.tables[name].df), ALWAYS)
-        # An order line without an order has no date. One without a coupon has, and so has a customer without a campaign.
+        # A line without its order has no date. One without a coupon has, as has a customer without a campaign.
         is_entity = any(self.tables[child].time_column for child, _ in self.children(name))
         main = None if is_entity else max(links, key=lambda key: len(times[links[key]]))
         for key, parent in links.items():

@@ -64,7 +64,9 @@ def numbers_as_dates(values: pd.Series) -> pd.Series | None:
     if pd.isna(low):
         return None
     if low >= 1800_01_01 and high <= 2200_01_01:
-        dates = pd.to_datetime(values.astype("Float64").round().astype("Int64").astype("str"), format="%Y%m%d", errors="coerce")
+        dates = pd.to_datetime(
+            values.astype("Float64").round().astype("Int64").astype("str"), format="%Y%m%d", errors="coerce"
+        )
         return dates if dates.count() == values.count() else None
     for unit, scale in (("s", 1), ("ms", 1e3), ("us", 1e6), ("ns", 1e9)):
         if low >= 1e8 * scale and high <= 4e9 * scale:
@@ -108,7 +110,9 @@ def _parse(text: pd.Series, where: str) -> pd.Series:
     if year_last.any():
         iso[year_last] = _put_year_first(text[year_last], where)
     dates = pd.to_datetime(iso, format="ISO8601", errors="coerce", utc=True).dt.as_unit("us")
-    rest = dates.isna() & iso.str.fullmatch(f"(?i)(?:{YEAR_FIRST}|{WORDED})") & ~iso.str.match(r"\d{4}\D(?:1[3-9]|[23]\d)")
+    rest = (
+        dates.isna() & iso.str.fullmatch(f"(?i)(?:{YEAR_FIRST}|{WORDED})") & ~iso.str.match(r"\d{4}\D(?:1[3-9]|[23]\d)")
+    )
     dates[rest] = pd.to_datetime(iso[rest], format="mixed", errors="coerce", utc=True).dt.as_unit("us")
     failed = text[dates.isna() & text.notna()]
     if len(failed):

@@ -28,11 +28,25 @@ def draw_schema(tables: Mapping[str, Table]) -> Figure:
             lines = [f"{name} ({len(table.df):,} rows)"]
             lines += [f"{role}: {c}" for role, c in (("key", table.primary_key), ("time", table.time_column)) if c]
             lines += [f"{column} → {parent}" for column, parent in table.foreign_keys.items()]
-            style = {"boxstyle": "round", "facecolor": "#fdebd3" if table.time_column else "#dbe9f6", "edgecolor": "grey"}
+            style = {
+                "boxstyle": "round",
+                "facecolor": "#fdebd3" if table.time_column else "#dbe9f6",
+                "edgecolor": "grey",
+            }
             place = (x, (y + 0.5) / len(layer))
-            boxes[name] = axes.text(*place, "\n".join(lines), ha="center", va="center", size=8, bbox=style, parse_math=False)
+            boxes[name] = axes.text(
+                *place, "\n".join(lines), ha="center", va="center", size=8, bbox=style, parse_math=False
+            )
     for parent, name in graph.edges:
         if parent != name:
-            arrow = {"arrowstyle": "-|>", "color": "grey", "shrinkA": 4, "shrinkB": 4, "connectionstyle": "arc3,rad=0.08"}
-            axes.annotate("", (1, 0.5), (0, 0.5), xycoords=boxes[parent], textcoords=boxes[name], arrowprops=arrow, zorder=1)
+            arrow = {
+                "arrowstyle": "-|>",
+                "color": "grey",
+                "shrinkA": 4,
+                "shrinkB": 4,
+                "connectionstyle": "arc3,rad=0.08",
+            }
+            axes.annotate(
+                "", (1, 0.5), (0, 0.5), xycoords=boxes[parent], textcoords=boxes[name], arrowprops=arrow, zorder=1
+            )
     return figure

@@ -32,7 +32,9 @@ TIME_WORDS = MOMENT_WORDS | {"year", "month", "week", "day", "season", "period"}
 Stated = dict[str, dict[str, Any]]
 
 
-def infer_tables(frames: Mapping[str, pd.DataFrame], stated: Stated) -> tuple[dict[str, Table], dict[str, list[str]], list[str]]:
+def infer_tables(
+    frames: Mapping[str, pd.DataFrame], stated: Stated
+) -> tuple[dict[str, Table], dict[str, list[str]], list[str]]:
     """The tables, the fields that were inferred for each, and the questions left open."""
     schema = {name: dict(stated[name]) for name in frames}
     questions: list[str] = []
@@ -68,7 +70,9 @@ def _stem(name: str) -> str:
 
 def _is_key_name(column: str) -> bool:
     parts = words(column)
-    return bool(parts) and (is_id_name(column) or parts[-1] in KEY_WORDS or (len(parts) == 1 and parts[0].endswith("id")))
+    return bool(parts) and (
+        is_id_name(column) or parts[-1] in KEY_WORDS or (len(parts) == 1 and parts[0].endswith("id"))
+    )
 
 
 def _primary_key(name: str, frames: Mapping[str, pd.DataFrame], stated: Stated) -> str | None:
@@ -88,7 +92,9 @@ def _primary_key(name: str, frames: Mapping[str, pd.DataFrame], stated: Stated) 
         # A key with a name of its own (people.playerID) belongs to the table that has most of its values.
         rivals = [other for other, frame in others.items() if column in frame and _is_unique(frame[column])]
         if all((len(frames[rival]), name) < (len(df), rival) for rival in rivals):
-            shared = any(_stem(c).endswith(_stem(column)) for frame in others.values() for c in frame if _is_key_name(c))
+            shared = any(
+                _stem(c).endswith(_stem(column)) for frame in others.values() for c in frame if _is_key_name(c)
+            )
             if shared or (is_id_name(column) and column == df.columns[0]):
                 return str(column)
     return None
@@ -142,7 +148,9 @@ def _time_column(name: str, df: pd.DataFrame, schema: Stated) -> str | None:
     timelike = [c for c in columns if c not in dates and TIME_WORDS & set(words(c)) and df[c].notna().any()]
     if not dates:
         if timelike and is_child:
-            raise _ask_time(name, timelike, "may date its rows, but holds no dates (convert it with pandas.to_datetime)")
+            raise _ask_time(
+                name, timelike, "may date its rows, but holds no dates (convert it with pandas.to_datetime)"
+            )
         return None
 
     early = [column for column in dates if not LATER_WORDS & set(words(column))]
@@ -159,7 +167,9 @@ def _time_column(name: str, df: pd.DataFrame, schema: Stated) -> str | None:
     return str(column)
 
 
-def _check_against_children(name: str, frames: Mapping[str, pd.DataFrame], schema: Stated, indexes: Mapping[str, pd.Index]) -> None:
+def _check_against_children(
+    name: str, frames: Mapping[str, pd.DataFrame], schema: Stated, indexes: Mapping[str, pd.Index]
+) -> None:
     """A parent cannot be much younger than the rows that refer to it."""
 
     def times(table: str) -> np.ndarray:
@@ -178,8 +188,9 @@ def _check_against_children(name: str, frames: Mapping[str, pd.DataFrame], schem
 
 
 def _ask_time(name: str, columns: list[str], reason: str) -> DataError:
+    named = " and ".join(f"{name}.{column}" for column in columns)
     return DataError(
-        f"When did each row of {name!r} come to exist? {' and '.join(f'{name}.{column}' for column in columns)} {reason}, "
-        f"and a wrong guess could leak the future. Answer in schema.yaml, or pass "
+        f"When did each row of {name!r} come to exist? {named} {reason}, "
+        "and a wrong guess could leak the future. Answer in schema.yaml, or pass "
         f"schema={{{name!r}: {{'time_column': {columns[0]!r}}}}}; None means that its rows have no time."
     )

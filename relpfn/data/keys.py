@@ -37,8 +37,10 @@ def find_rows(keys: pd.Series, index: pd.Index, where: str) -> np.ndarray:
 def as_text(labels: pd.Index) -> pd.Index:
     """Labels spelled so that 1, 1.0 and "1" agree, as do True and 1."""
     text = pd.Index(labels.astype(object).astype(str), dtype="str")
-    return text.str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True).str.replace("^True$", "1", regex=True).str.replace(
-        "^False$", "0", regex=True
+    return (
+        text.str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
+        .str.replace("^True$", "1", regex=True)
+        .str.replace("^False$", "0", regex=True)
     )
 
 

@@ -31,7 +31,11 @@ def read_schema(source: Schema | str | Path | None) -> dict[str, dict[str, Any]]
             content = yaml.safe_load(Path(source).read_text(encoding="utf-8-sig"))
         except yaml.YAMLError as error:
             raise DataError(f"{source} is not valid YAML: {error}") from None
-        if not isinstance(content, dict) or not isinstance(content.get("tables"), dict) or content.keys() - {"tables", "format"}:
+        if (
+            not isinstance(content, dict)
+            or not isinstance(content.get("tables"), dict)
+            or content.keys() - {"tables", "format"}
+        ):
             raise DataError(f"{source} must hold `tables`, with one entry a table, and nothing else but `format`.")
         if content.get("format", FORMAT_VERSION) != FORMAT_VERSION:
             raise DataError(f"{source} has format {content['format']}; upgrade relpfn to read it.")
@@ -43,7 +47,7 @@ def read_schema(source: Schema | str | Path | None) -> dict[str, dict[str, Any]]
         except ValidationError as error:
             fault = error.errors()[0]
             raise DataError(f"Schema of table {name!r}, {'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from None
-        empty = {"foreign_keys": {}, "categorical": [], "ignore": []}
+        empty: dict[str, Any] = {"foreign_keys": {}, "categorical": [], "ignore": []}
         schema[str(name)] = {field: empty.get(field) if value is None else value for field, value in stated.items()}
     return schema
 

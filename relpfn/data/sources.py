@@ -31,7 +31,9 @@ def read_source(source: str | Path, overrides: Stated) -> tuple[Frames, Stated]:
     elif path.is_file():
         read_only = f"{path.resolve().as_uri()}?mode=ro"
         engine = sql.create_engine("sqlite://", creator=lambda: sqlite3.connect(read_only, uri=True))
-        frames, stated = _read_sql(engine, f"{path} (expected a SQLite file; for CSV or Parquet files, give their folder)")
+        frames, stated = _read_sql(
+            engine, f"{path} (expected a SQLite file; for CSV or Parquet files, give their folder)"
+        )
     else:
         raise FileNotFoundError(f"There is no folder or file at {path}.")
     return frames, _merge(stated, overrides)
@@ -52,8 +54,13 @@ def _read_folder(folder: Path, stated: Stated) -> tuple[Frames, Stated]:
         if name in frames:
             raise DataError(f"{folder} has two files for table {name!r}. Keep one.")
         entry = stated.get(name, {})
-        named = [entry.get("primary_key"), *entry.get("foreign_keys", ()), *entry.get("categorical", ()), *entry.get("ignore", ())]
-        named = [column for column in (*named, entry.get("time_column")) if column]
+        given = [
+            entry.get("primary_key"),
+            *entry.get("foreign_keys", ()),
+            *entry.get("categorical", ()),
+            *entry.get("ignore", ()),
+        ]
+        named = [column for column in (*given, entry.get("time_column")) if column]
         df = _read_parquet(path) if path.suffix.lower() == ".parquet" else read_csv(path, {c.lower() for c in named})
         # The schema's spelling of a column wins over the file's.
         spelling = {"".join(words(column)): column for column in named if column not in df}

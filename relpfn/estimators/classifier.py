@@ -92,7 +92,9 @@ class PFNClassifier(ClassifierMixin, BaseEstimator):
         probabilities = np.empty((len(frame), len(self.classes_)))
         block = 16 * CHUNK
         for start in tqdm(range(0, len(frame), block), "predicting", leave=False, delay=2, disable=None):
-            probabilities[start : start + block] = self._probabilities(encode(frame.iloc[start : start + block], self.encodings_))
+            probabilities[start : start + block] = self._probabilities(
+                encode(frame.iloc[start : start + block], self.encodings_)
+            )
         return probabilities
 
     def predict(self, X: Any) -> np.ndarray:
@@ -112,7 +114,9 @@ class PFNClassifier(ClassifierMixin, BaseEstimator):
                 variants[column, :, column] = rng.permutation(sample[:, column])
             chance = expit(self._logits(memory, variants.reshape(-1, width)) + context.offset).reshape(width + 1, -1)
             moved[positions[context.columns]] += np.abs(chance[:-1] - chance[-1]).mean(1) / len(self.contexts_)
-        return pd.Series(moved, getattr(self, "feature_names_in_", None), name="importance").sort_values(ascending=False)
+        return pd.Series(moved, getattr(self, "feature_names_in_", None), name="importance").sort_values(
+            ascending=False
+        )
 
     @torch.no_grad()
     def read_contexts(self) -> None:
@@ -124,7 +128,9 @@ class PFNClassifier(ClassifierMixin, BaseEstimator):
     def _forget_unread_columns(self) -> None:
         read = np.unique(np.concatenate([context.columns for context in self.contexts_]))
         self.encodings_ = {item[0]: item[1] for index, item in enumerate(self.encodings_.items()) if index in read}
-        self.contexts_ = [replace(context, columns=np.searchsorted(read, context.columns)) for context in self.contexts_]
+        self.contexts_ = [
+            replace(context, columns=np.searchsorted(read, context.columns)) for context in self.contexts_
+        ]
 
     def _probabilities(self, x: np.ndarray) -> np.ndarray:
         logits = np.zeros((len(x), len(self.classes_)))

@@ -23,7 +23,9 @@ class Context:
     offset: float  # added to the logits, to undo the oversampling of a rare class
 
 
-def draw_rows(rng: Generator, y: np.ndarray, size: int, count: int, times: np.ndarray | None) -> list[tuple[np.ndarray, float]]:
+def draw_rows(
+    rng: Generator, y: np.ndarray, size: int, count: int, times: np.ndarray | None
+) -> list[tuple[np.ndarray, float]]:
     """`count` contexts for the boolean labels `y`, each as its rows and its logit offset."""
     if len(y) <= size:
         return [(rng.permutation(len(y)), 0.0) for _ in range(count)]
@@ -61,7 +63,11 @@ def rank_columns(rng: Generator, x: np.ndarray, y: np.ndarray, limit: int) -> np
     rows = sample_classes(rng, y, 10_000)
     x, y = np.nan_to_num(x[rows], nan=-1e16), y[rows]
     forest = RandomForestClassifier(
-        64, min_samples_leaf=8 if len(y) > 200 else 1, max_samples=min(len(y), 3000), random_state=rng.integers(2**31), n_jobs=-1
+        64,
+        min_samples_leaf=8 if len(y) > 200 else 1,
+        max_samples=min(len(y), 3000),
+        random_state=rng.integers(2**31),
+        n_jobs=-1,
     )
     order = np.argsort(-forest.fit(x, y).feature_importances_, kind="stable")[: 4 * limit]
     ranks = rankdata(x[rng.permutation(len(x))[:2000]][:, order], axis=0)

@@ -7,7 +7,7 @@ ENOUGH = 15  # rows of each class, below which a perfect column may be luck
 
 
 def telltale_columns(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Columns that alone tell every class of `y` (0, 1, ...) from the others, by their size or by a few distinct values."""
+    """Columns that alone tell every class of `y` (0, 1, ...) from the others, by their size or their category."""
     sizes = np.bincount(y)
     if sizes.min() < ENOUGH:
         return np.array([], int)

@@ -27,7 +27,9 @@ def save_relational(model: RelationalClassifier, path: str | Path) -> None:
     inner = model.classifier_
     arrays = {f"weights/{name}": tensor.cpu().numpy() for name, tensor in inner.model_.state_dict().items()}
     for index, context in enumerate(inner.contexts_):
-        arrays |= {f"context{index}/{part}": np.ascontiguousarray(getattr(context, part)) for part in ("columns", "x", "y")}
+        arrays |= {
+            f"context{index}/{part}": np.ascontiguousarray(getattr(context, part)) for part in ("columns", "x", "y")
+        }
     if model.labels_ is not None:
         labels = json.dumps({column: values.tolist() for column, values in model.labels_.items()})
         arrays["labels"] = np.frombuffer(labels.encode(), np.uint8)  # a header may not exceed 100 MB
@@ -38,7 +40,9 @@ def save_relational(model: RelationalClassifier, path: str | Path) -> None:
         "schema": model.schema_,
         "plan": asdict(model.plan_),
         "classes": model.classes_.tolist(),
-        "classifier": {name: value for name, value in inner.get_params().items() if name not in ("checkpoint", "device")},
+        "classifier": {
+            name: value for name, value in inner.get_params().items() if name not in ("checkpoint", "device")
+        },
         "model": describe(inner.model_),
         "features": list(inner.feature_names_in_),
         "encodings": {position: asdict(encoding) for position, encoding in inner.encodings_.items()},
@@ -65,12 +69,16 @@ def load_relational(path: str | Path, db: Database) -> RelationalClassifier:
     inner.feature_names_in_, inner.n_features_in_ = np.array(header["features"], object), len(header["features"])
     inner.encodings_ = {int(position): Encoding(**fields) for position, fields in header["encodings"].items()}
     inner.contexts_ = [
-        Context(label, arrays[f"context{index}/columns"], arrays[f"context{index}/x"], arrays[f"context{index}/y"], offset)
+        Context(
+            label, arrays[f"context{index}/columns"], arrays[f"context{index}/x"], arrays[f"context{index}/y"], offset
+        )
         for index, (label, offset) in enumerate(header["contexts"])
     ]
     inner.read_contexts()
 
-    model = RelationalClassifier(db, **header["settings"], classifier=PFNClassifier(inner.model_, **header["classifier"]))
+    model = RelationalClassifier(
+        db, **header["settings"], classifier=PFNClassifier(inner.model_, **header["classifier"])
+    )
     model.classifier_, model.classes_ = inner, inner.classes_
     model.schema_, model.plan_ = header["schema"], TypeAdapter(Plan).validate_python(header["plan"])
     model.labels_ = pd.DataFrame(json.loads(arrays["labels"].tobytes())) if "labels" in arrays else None

@@ -77,8 +77,12 @@ class RelationalClassifier(ClassifierMixin, BaseEstimator):
         used = _thin(rng, codes, MAX_ROWS)
         features = _useful(Synthesis(db, self.plan_).features(positions[used], cutoffs[used]), codes[used], rng)
         if not features:
-            raise DataError(f"No feature of {self.entity!r} varies between the training rows. Are the cutoffs too early?")
-        self.classifier_.fit(to_frame(features, pd.RangeIndex(len(used))), classes[codes[used]], cutoffs[used] if self.time else None)
+            raise DataError(
+                f"No feature of {self.entity!r} varies between the training rows. Are the cutoffs too early?"
+            )
+        self.classifier_.fit(
+            to_frame(features, pd.RangeIndex(len(used))), classes[codes[used]], cutoffs[used] if self.time else None
+        )
         self.classes_ = classes
         return self
 
@@ -109,11 +113,13 @@ class RelationalClassifier(ClassifierMixin, BaseEstimator):
         if self.time is not None and "window_end" in rows:
             stated.append(self.db.ticks(rows["window_end"], "rows.window_end"))
             if (stated[-1] <= cutoffs).any():
-                raise DataError(f"rows.window_end must come after rows.{self.time}: a label is about the time after its cutoff.")
+                raise DataError(
+                    f"rows.window_end must come after rows.{self.time}: a label is about the time after its cutoff."
+                )
         return np.max(stated, axis=0) if stated else None
 
     def save(self, path: str | Path) -> None:
-        """Write the fitted model, weights included, as one file. It holds training features and labels, not the database."""
+        """Write the fitted model as one file. It holds weights, training features and labels, not the database."""
         from relpfn.estimators.model_file import save_relational
 
         check_is_fitted(self, "classes_")
@@ -138,17 +144,23 @@ class RelationalClassifier(ClassifierMixin, BaseEstimator):
             block = slice(start, start + BLOCK)
             found = {f.name: f for f in synthesis.features(positions[block], cutoffs[block]) if f.name in read}
             unread = np.broadcast_to(np.nan, len(positions[block]))
-            yield to_frame((found[name] if name in read else Feature(name, unread) for name in names), rows.index[block])
+            yield to_frame(
+                (found[name] if name in read else Feature(name, unread) for name in names), rows.index[block]
+            )
 
     def _as_at_fit(self, db: Database) -> Database:
         """`db` with the keys and time columns of the fit, whatever has been inferred for it since."""
-        if {name: table.schema for name, table in db.tables.items()} == self.schema_ and list(db.tables) == list(self.schema_):
+        if {name: table.schema for name, table in db.tables.items()} == self.schema_ and list(db.tables) == list(
+            self.schema_
+        ):
             return db
         for name in self.schema_.keys() - db.tables.keys():
             raise DataError(f"Table {name!r} was there at fit, and is missing from this database.")
         return Database({name: db.tables[name].df for name in self.schema_}, self.schema_)
 
-    def _earlier_labels(self, rows: pd.DataFrame, positions: np.ndarray, cutoffs: np.ndarray, codes: np.ndarray) -> pd.DataFrame | None:
+    def _earlier_labels(
+        self, rows: pd.DataFrame, positions: np.ndarray, cutoffs: np.ndarray, codes: np.ndarray
+    ) -> pd.DataFrame | None:
         known = self.known_at(rows, cutoffs)
         if known is None or self.primitives == "paper":
             return None

@@ -43,7 +43,9 @@ def dfs(
     return to_frame(Synthesis(db, plan).features(positions, cutoffs), rows.index)
 
 
-def locate(db: Database, rows: pd.DataFrame, entity: str, key: str | None, time: str | None) -> tuple[np.ndarray, np.ndarray]:
+def locate(
+    db: Database, rows: pd.DataFrame, entity: str, key: str | None, time: str | None
+) -> tuple[np.ndarray, np.ndarray]:
     """Each row's position in the entity table (-1 if it is not there), and its cutoff."""
     db.keys_of(entity)
     key = key or db.tables[entity].primary_key
@@ -68,5 +70,7 @@ def to_frame(features: Iterable[Feature], index: pd.Index) -> pd.DataFrame:
             continue
         codes = np.nan_to_num(values, nan=-1).astype(np.int64)
         used = np.bincount(codes + 1, minlength=len(labels) + 1)[1:] > 0  # the others may be labels from the future
-        columns[name] = pd.Categorical.from_codes(np.append(np.cumsum(used) - 1, -1)[codes], labels[used], validate=False)
+        columns[name] = pd.Categorical.from_codes(
+            np.append(np.cumsum(used) - 1, -1)[codes], labels[used], validate=False
+        )
     return pd.DataFrame(columns, index=index, copy=False)

@@ -39,15 +39,23 @@ class Plan:
     tables: dict[str, TablePlan]
 
 
-def make_plan(db: Database, entity: str, cutoff: int, primitives: Primitives, depth: int, exclude: Collection[str]) -> Plan:
+def make_plan(
+    db: Database, entity: str, cutoff: int, primitives: Primitives, depth: int, exclude: Collection[str]
+) -> Plan:
     """Plan from the rows before `cutoff`. No feature will read the entity table's `exclude` columns."""
     if primitives not in ("rich", "paper") or depth not in (1, 2):
         raise ValueError(f"primitives must be 'rich' or 'paper' and depth 1 or 2, not {primitives!r} and {depth!r}.")
     near = {entity}
     for _ in range(depth):
-        near |= {t for name in near for t in (*db.tables[name].foreign_keys.values(), *(c for c, _ in db.children(name)))}
+        near |= {
+            t for name in near for t in (*db.tables[name].foreign_keys.values(), *(c for c, _ in db.children(name)))
+        }
     rich = primitives == "rich"
-    tables = {name: _plan_table(db, name, cutoff, rich, exclude if name == entity else ()) for name in db.tables if name in near}
+    tables = {
+        name: _plan_table(db, name, cutoff, rich, exclude if name == entity else ())
+        for name in db.tables
+        if name in near
+    }
     return Plan(entity, primitives, depth, tables)
 
 

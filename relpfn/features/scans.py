@@ -111,7 +111,13 @@ def scan_categories(
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def scan_changing_numbers(
-    values: np.ndarray, slots: np.ndarray, due: np.ndarray, sequence: np.ndarray, leaves: np.ndarray, tree: np.ndarray, out: np.ndarray
+    values: np.ndarray,
+    slots: np.ndarray,
+    due: np.ndarray,
+    sequence: np.ndarray,
+    leaves: np.ndarray,
+    tree: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     """Mean, min and max over an owner's children, whose values change with time.
 
@@ -134,7 +140,10 @@ def scan_changing_numbers(
             while node > 1:
                 left, node = node & ~1, node >> 1
                 tree[node, 0], tree[node, 1] = tree[left, 0] + tree[left + 1, 0], tree[left, 1] + tree[left + 1, 1]
-                tree[node, 2], tree[node, 3] = min(tree[left, 2], tree[left + 1, 2]), max(tree[left, 3], tree[left + 1, 3])
+                tree[node, 2], tree[node, 3] = (
+                    min(tree[left, 2], tree[left + 1, 2]),
+                    max(tree[left, 3], tree[left + 1, 3]),
+                )
         if tree[1, 1]:
             query = sequence[place]
             out[0, query], out[1, query], out[2, query] = tree[1, 0] / tree[1, 1], tree[1, 2], tree[1, 3]

@@ -37,7 +37,7 @@ class Synthesis:
         self._codes = cache(lambda name, column: to_codes(db.tables[name].df[column]))
 
     def features(self, rows: np.ndarray, cutoffs: np.ndarray) -> Iterator[Feature]:
-        """The features of these rows of the entity table. Which features, and in what order, depends on the plan alone."""
+        """The features of these rows of the entity table. Which ones there are does not depend on the rows."""
         seen: set[str] = set()
         entity = self.plan.entity
         for feature in self._describe(entity, self._existing(entity, rows, cutoffs), "", self.plan.depth):
@@ -83,7 +83,9 @@ class Synthesis:
             for label, start in zip(windows, history.since([WINDOWS[label] for label in windows]), strict=True):
                 yield Feature(f"count({path}, last {label})", (history.stop - start).astype(float))
             yield from _timing(history, path, detailed)
-        yield from self._columns(name, history, history.rows, path, windows if detailed else windows[1:][-2:-1], detailed)
+        yield from self._columns(
+            name, history, history.rows, path, windows if detailed else windows[1:][-2:-1], detailed
+        )
         if not (self.rich and detailed):
             return
         for key, parent in self.db.tables[name].foreign_keys.items():
@@ -103,7 +105,11 @@ class Synthesis:
         plan = self.plan.tables[name]
         starts = history.since([WINDOWS[label] for label in windows]) if self.rich else None
         timed = self.rich and bool(windows or name in self.db.times)
-        wanted = {"mean", "min", "max"} | ({"last"} if timed else set()) | ({"sum", "std"} if self.rich and detailed else set())
+        wanted = (
+            {"mean", "min", "max"}
+            | ({"last"} if timed else set())
+            | ({"sum", "std"} if self.rich and detailed else set())
+        )
         for column in (column for column, kind in plan.kinds.items() if kind != "date"):
             subject, values, labels = self._read(name, column, rows, f"{path}.")
             if labels is None:
@@ -166,7 +172,9 @@ class Synthesis:
         for column in (column for column, kind in self.plan.tables[name].kinds.items() if kind != "date"):
             subject, values, labels = self._read(name, column, history.rows, f"{path}.")
             if labels is None:
-                yield from (Feature(f"{s}({subject})", out) for s, out in zip(STATISTICS, history.numbers(values), strict=False))
+                yield from (
+                    Feature(f"{s}({subject})", out) for s, out in zip(STATISTICS, history.numbers(values), strict=False)
+                )
             else:
                 yield Feature(f"mode({subject})", history.categories(values, len(labels))[0], labels)
 

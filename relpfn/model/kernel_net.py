@@ -38,7 +38,7 @@ class KernelNet(Backbone):
         self.column_bias = nn.Linear(hidden, hidden)
         self.cell_up, self.cell_down = CellLinear(CELL_FEATURES, hidden), CellLinear(hidden, cell_width)
         self.row_in = nn.Linear(4, row_width)
-        self.blocks = nn.ModuleList(
+        self.blocks: Any = nn.ModuleList(
             Block(cell_width, row_width, slots, Ridge(row_width, hidden, anchors))
             if kind == "ridge"
             else Block(cell_width, row_width, slots, Attention(row_width, hidden, heads))
@@ -55,7 +55,9 @@ class KernelNet(Backbone):
         column = self.column_in(columns.summary)
         bias = self.column_bias(column)[..., None]
         cell = first = self._embed(described, bias)
-        row = self.row_in(torch.stack([label, 2 * y_context - 1, torch.ones_like(label), base.expand_as(label) / 2], -1))
+        row = self.row_in(
+            torch.stack([label, 2 * y_context - 1, torch.ones_like(label), base.expand_as(label) / 2], -1)
+        )
         memories = []
         for block in self.blocks:
             cell, row, column, memory = block.encode(first, cell, row.float(), column, label, block is self.blocks[-1])
@@ -143,7 +145,7 @@ class Block(nn.Module):
 class CellLinear(nn.Linear):
     """A linear layer over the width of cells (batch, columns, width, rows)."""
 
-    def forward(self, cell: Tensor, offset: Tensor | None = None) -> Tensor:  # type: ignore[override]
+    def forward(self, cell: Tensor, offset: Tensor | None = None) -> Tensor:
         flat = cell.flatten(0, 1)
         start = self.bias[:, None] if offset is None else offset.flatten(0, 1)
         weight = self.weight.to(cell.dtype).expand(len(flat), -1, -1)

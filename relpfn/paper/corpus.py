@@ -28,7 +28,9 @@ def stage_key(corpus: Corpus, name: str) -> str:
 def load_stage(corpus: Corpus, name: str, runs: Path) -> np.ndarray:
     """A stage's tasks as (tasks, rows, columns), the label last. Whatever `runs` lacks is generated."""
     stage = corpus.stages[name]
-    shards = {start: runs / "corpus" / stage_key(corpus, name) / f"{start}.npy" for start in range(0, stage.count, SHARD)}
+    shards = {
+        start: runs / "corpus" / stage_key(corpus, name) / f"{start}.npy" for start in range(0, stage.count, SHARD)
+    }
     if missing := [start for start, path in shards.items() if not path.exists()]:
         jobs = (delayed(make_tasks)(corpus, name, range(start, min(start + SHARD, stage.count))) for start in missing)
         made = Parallel(return_as="generator")(jobs)
@@ -44,7 +46,9 @@ def make_tasks(corpus: Corpus, name: str, items: range) -> np.ndarray:
     stage, tasks = corpus.stages[name], []
     for item in items:
         rng = np.random.default_rng([crc32(name.encode()), item])
-        examples = chain.from_iterable(_examples(rng, stage, corpus.rows) for _ in count())  # redrawn if short of targets
+        examples = chain.from_iterable(
+            _examples(rng, stage, corpus.rows) for _ in count()
+        )  # redrawn if short of targets
         tasks += [np.column_stack([example.x, example.target]) for example in islice(examples, corpus.targets)]
     return np.stack(tasks)
 

@@ -76,7 +76,9 @@ def _reference(name: str) -> Predict:
     if name == "random forest":
         estimator = RandomForestClassifier(200, min_samples_leaf=2, random_state=0)
     elif name == "logistic regression":
-        estimator = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler(), LogisticRegression(max_iter=2000))
+        estimator = make_pipeline(
+            SimpleImputer(keep_empty_features=True), StandardScaler(), LogisticRegression(max_iter=2000)
+        )
     else:
         from relpfn.estimators.classifier import PFNClassifier
 

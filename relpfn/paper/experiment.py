@@ -37,7 +37,9 @@ class Experiment:
     `jobs` is the number of worker processes; with None, the enclosing `joblib.parallel_config` decides.
     """
 
-    def __init__(self, profile: str, data: str | Path | None = None, root: str | Path = ".", jobs: int | None = -1) -> None:
+    def __init__(
+        self, profile: str, data: str | Path | None = None, root: str | Path = ".", jobs: int | None = -1
+    ) -> None:
         self.name, self.root = profile, Path(root).resolve()
         path = self.root / "params" / f"{profile}.yaml"
         if not path.exists():
@@ -88,7 +90,9 @@ class Experiment:
                     last = self.last_checkpoint(name, seed)
                     if spec.corpus and not last.exists():
                         self.corpus(spec.corpus)
-                        start = self.last_checkpoint(spec.starts_from, seed) if spec.starts_from else self.profile.backbone
+                        start = (
+                            self.last_checkpoint(spec.starts_from, seed) if spec.starts_from else self.profile.backbone
+                        )
                         jobs.append((name, self.profile.corpora[spec.corpus], start, seed, self.runs, last.parent))
             self._map(_train_family, jobs, "training")
 
@@ -131,12 +135,18 @@ class Experiment:
             if name in REFERENCES:
                 version = name
                 if name == "relpfn":
-                    version = hashlib.sha256(DEFAULT_WEIGHTS.read_bytes()).hexdigest() + code_fingerprint("estimators/*.py", "model/*.py")
+                    version = hashlib.sha256(DEFAULT_WEIGHTS.read_bytes()).hexdigest() + code_fingerprint(
+                        "estimators/*.py", "model/*.py"
+                    )
                 found.append(({"family": name, "stage": "all", "train_seed": 0}, name, version))
                 continue
             for seed in self.profile.seeds_of(name):
-                for stage, path in list(self.checkpoints(name, seed).items())[0 if self.profile.scoring.every_stage else -1 :]:
-                    found.append(({"family": name, "stage": stage, "train_seed": seed}, path, f"{path.parent.name}/{stage}"))
+                for stage, path in list(self.checkpoints(name, seed).items())[
+                    0 if self.profile.scoring.every_stage else -1 :
+                ]:
+                    found.append(
+                        ({"family": name, "stage": stage, "train_seed": seed}, path, f"{path.parent.name}/{stage}")
+                    )
         return found
 
     def _map(self, function: Callable[..., None], jobs: Sequence[tuple[Any, ...]], title: str) -> None:

@@ -61,12 +61,16 @@ class Schedule:
             return
         widest = max(tasks.shape[2] for tasks in stages.values())
         if family.order == "padded":
-            stages = {name: np.pad(tasks, ((0, 0), (0, 0), (widest - tasks.shape[2], 0))) for name, tasks in stages.items()}
+            stages = {
+                name: np.pad(tasks, ((0, 0), (0, 0), (widest - tasks.shape[2], 0))) for name, tasks in stages.items()
+            }
         for _ in range(family.passes):
             batches = []
             for width in sorted({tasks.shape[2] for tasks in stages.values()}):
                 alike = [name for name, tasks in stages.items() if tasks.shape[2] == width]
-                batches += _deal(rng, [task for name in alike for task in stages[name]], sum(steps[name] for name in alike))
+                batches += _deal(
+                    rng, [task for name in alike for task in stages[name]], sum(steps[name] for name in alike)
+                )
             self.batches += [batches[index] for index in rng.permutation(len(batches))]
         self.checkpoints["all"] = len(self.batches)
 

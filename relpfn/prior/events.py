@@ -28,7 +28,7 @@ def sample_event_database(rng: Generator, entities: int) -> Database:
     weight = np.append(np.full(width, log_uniform(rng, 0.05, 1.5)) * rng.random(width), np.ones(TRAITS + 1))
     traits = np.column_stack([random_function(rng, causes, weight * rng.random(len(weight))) for _ in range(TRAITS)])
 
-    born = (rng.random(entities) ** log_uniform(rng, 0.5, 2) * rng.uniform(1, 1.6))
+    born = rng.random(entities) ** log_uniform(rng, 0.5, 2) * rng.uniform(1, 1.6)
     born = np.floor((born - born.max() + 1) * PERIODS * 0.98)
     age = np.arange(PERIODS) - born[:, None]
     memory = 1 - log_uniform(rng, 0.02, 0.5)
@@ -51,7 +51,10 @@ def sample_event_database(rng: Generator, entities: int) -> Database:
 def _events(rng: Generator, name: str, mood: np.ndarray, age: np.ndarray, alive: np.ndarray) -> dict[str, Table]:
     period = np.arange(PERIODS)
     appetite = np.tensordot(np.append(rng.uniform(0.3, 1.3), rng.normal(size=TRAITS - 1) * 0.35), mood, 1)
-    season = rng.uniform(0, 0.6) * np.sin(period * rng.uniform(0.1, 1) + rng.uniform(0, 6)) + period / PERIODS * rng.normal() * 0.5
+    season = (
+        rng.uniform(0, 0.6) * np.sin(period * rng.uniform(0.1, 1) + rng.uniform(0, 6))
+        + period / PERIODS * rng.normal() * 0.5
+    )
     rate = np.exp(appetite.clip(max=4) + season) * (1 + age.clip(min=0)) ** -(rng.random() ** 2 * 1.2)
     rate *= np.where(alive, 1, (age >= 0) * 0.05 * rng.random() ** 3)  # a few who left come back
     rate *= min(log_uniform(rng, 0.03, 1.5) * alive.sum(), MAX_EVENTS) / (rate.sum() + 1e-9)
@@ -85,7 +88,9 @@ def _marks(rng: Generator, state: np.ndarray, count: int | np.integer) -> dict[s
         signal = state @ rng.normal(size=state.shape[1]) * log_uniform(rng, 0.03, 0.8)
         value = (signal + rng.normal(size=len(state)) * log_uniform(rng, 0.3, 1.2)).clip(-6, 6)
         kinds = np.array(list("abcde"))[np.searchsorted(np.sort(rng.normal(size=rng.integers(1, 5))), value)]
-        marks[f"x{index}"] = (value, np.exp(value), np.floor(np.exp(value)), 1.0 * (value > rng.normal()), kinds)[rng.integers(5)]
+        marks[f"x{index}"] = (value, np.exp(value), np.floor(np.exp(value)), 1.0 * (value > rng.normal()), kinds)[
+            rng.integers(5)
+        ]
     return marks
 
 

@@ -13,7 +13,7 @@ def sample_links(rng: Generator, children: int, parents: int, blocks: np.ndarray
     """
     if blocks is None:
         blocks = rng.integers(1, 4, (rng.integers(1, 6), 2))
-    affinity = np.ones((1, 1))
+    affinity: np.ndarray = np.ones((1, 1))
     for child_parts, parent_parts in blocks:
         level = rng.uniform(*MISMATCH, (child_parts, parent_parts))
         diagonal = np.arange(max(child_parts, parent_parts))

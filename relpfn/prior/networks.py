@@ -1,11 +1,13 @@
 """The small random networks that carry one node's value to the next."""
 
+import math
 from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numba import njit
 from numpy.random import Generator
 from torch import Tensor
 
@@ -37,24 +39,40 @@ def _pools() -> tuple[np.ndarray, np.ndarray]:
     return np.array(draws, np.float32), rng.random(size, np.float32)
 
 
-def random_matrix(rng: Generator, inputs: int, outputs: int) -> Tensor:
+def random_matrix(rng: Generator, inputs: int, outputs: int, gain: float = 1.0) -> Tensor:
     """Kaiming, Xavier, truncated normal or sparse weights, thinned to a density of 0.3 to 1."""
     draws, chances = _pools()
     kind, start, other, density = rng.random(4).tolist()
-    kind, start, other, density, size = int(6 * kind), int(POOL * start), int(POOL * other), 0.3 + 0.7 * density, inputs * outputs
+    kind, start, other, density = int(6 * kind), int(POOL * start), int(POOL * other), 0.3 + 0.7 * density
     kaiming, xavier = (2 / outputs) ** 0.5, (2 / (inputs + outputs)) ** 0.5
-    scale = (kaiming, kaiming, xavier, xavier, 1.0, 0.01)[kind] / density
-    weights = draws[kind, start : start + size] * (chances[other : other + size] < density)
-    weights *= scale
-    return torch.from_numpy(weights.reshape(inputs, outputs))
+    scale = (kaiming, kaiming, xavier, xavier, 1.0, 0.01)[kind] * gain / density
+    return torch.from_numpy(_thinned(draws[kind], start, chances, other, density, scale, inputs, outputs))
 
 
-def random_network(rng: Generator, values: Tensor, outputs: int) -> Tensor:
+@njit(cache=True)
+def _thinned(
+    draws: np.ndarray,
+    start: int,
+    chances: np.ndarray,
+    other: int,
+    density: float,
+    scale: float,
+    rows: int,
+    columns: int,
+) -> np.ndarray:
+    values, kept = draws[start:], chances[other:]
+    weights = np.empty(rows * columns, np.float32)
+    for index in range(len(weights)):
+        weights[index] = values[index] * scale * (kept[index] < density)
+    return weights.reshape(rows, columns)
+
+
+def random_network(rng: Generator, values: Tensor, outputs: int, weight: float = 1.0) -> Tensor:
     """`values` (rows, inputs) through a new network of 2 to 4 layers."""
     depth, *choices = rng.random(7).tolist()
     gain = 1.0
     for layer in range(1 + int(3 * depth)):
         activation = ACTIVATIONS[int(len(ACTIVATIONS) * choices[layer])]
-        values = activation(values @ random_matrix(rng, values.shape[1], WIDTH).mul_(gain))
-        gain = float(np.exp(2 * choices[3 + layer] - 1))
-    return values @ random_matrix(rng, WIDTH, outputs).mul_(gain)
+        values = activation(values @ random_matrix(rng, values.shape[1], WIDTH, gain))
+        gain = math.exp(2 * choices[3 + layer] - 1)
+    return values @ random_matrix(rng, WIDTH, outputs, gain * weight)

@@ -44,7 +44,8 @@ REL_SALT = {
     "salesdocument": TableSpec(categories=11, is_activity=True),
     "salesdocumentitem": TableSpec(
         categories=6,
-        foreign_keys={"salesdocument_id": "salesdocument"} | dict.fromkeys(("sold_to", "ship_to", "bill_to", "payer"), "customer"),
+        foreign_keys={"salesdocument_id": "salesdocument"}
+        | dict.fromkeys(("sold_to", "ship_to", "bill_to", "payer"), "customer"),
         is_activity=True,
     ),
 }
@@ -53,7 +54,9 @@ REL_SALT = {
 def sample_table(seed: Seed, columns: int, rows: int = 150) -> pd.DataFrame:
     """One table with no links. Its float columns are numbers, and its integer columns categories."""
     rng = np.random.default_rng(seed)
-    return pd.DataFrame(_shown(rng, sample_columns(rng, rows, sample_levels(rng, columns), is_activity=True)), copy=False)
+    return pd.DataFrame(
+        _shown(rng, sample_columns(rng, rows, sample_levels(rng, columns), is_activity=True)), copy=False
+    )
 
 
 def sample_schema(rng: Generator, sizes: Sizes) -> dict[str, TableSpec]:
@@ -68,7 +71,9 @@ def sample_schema(rng: Generator, sizes: Sizes) -> dict[str, TableSpec]:
     return schema
 
 
-def sample_database(seed: Seed = 0, sizes: Sizes | None = None, schema: Mapping[str, TableSpec] | None = None) -> Database:
+def sample_database(
+    seed: Seed = 0, sizes: Sizes | None = None, schema: Mapping[str, TableSpec] | None = None
+) -> Database:
     """A database on a random schema, or on `schema`, which lists parents before their children."""
     rng, sizes = np.random.default_rng(seed), sizes or Sizes()
     start, end = EPOCH + np.sort(rng.choice(DAYS, 2, replace=False)) * np.timedelta64(1, "D")

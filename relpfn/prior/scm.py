@@ -15,11 +15,19 @@ from relpfn.prior.networks import WIDTH, random_matrix, random_network
 from relpfn.prior.sources import sample_source
 
 LIMIT = 1e4  # messages are clipped here, or products of products would overflow
+
+
+def _log_sum_exp(messages: Tensor) -> Tensor:
+    # PyTorch's own is ten times slower here, where most of the exponentials underflow.
+    top = messages.amax(0)
+    return (messages - top).clamp_(min=-20).exp_().sum(0).log_().add_(top)
+
+
 COMBINATIONS: tuple[Callable[[Tensor], Tensor], ...] = (
     lambda messages: messages.sum(0),
     lambda messages: messages.amax(0),
     lambda messages: messages.prod(0).nan_to_num_().clamp_(-(LIMIT**2), LIMIT**2),
-    lambda messages: messages.logsumexp(0),
+    _log_sum_exp,
 )
 TRANSFORMS: tuple[Callable[[np.ndarray], np.ndarray], ...] = (
     lambda x: x,
@@ -48,7 +56,9 @@ def sample_levels(rng: Generator, count: int) -> np.ndarray:
 
 
 @torch.inference_mode()
-def sample_columns(rng: Generator, rows: int, levels: np.ndarray, is_activity: bool, parents: Sequence[Parent] = ()) -> list[Node]:
+def sample_columns(
+    rng: Generator, rows: int, levels: np.ndarray, is_activity: bool, parents: Sequence[Parent] = ()
+) -> list[Node]:
     count = len(levels) + int(np.ceil(len(levels) / rng.uniform(0.3, 0.9))) + 3
     edges = sample_dag(rng, count, CAUSAL_LAYOUTS[rng.integers(len(CAUSAL_LAYOUTS))])
     shown = rng.permutation(count)[: len(levels)]
@@ -80,7 +90,10 @@ def sample_columns(rng: Generator, rows: int, levels: np.ndarray, is_activity: b
         messages = [_encode(rng, nodes[cause], float(weights[cause, node])) for cause in causes] + from_parents(mode)
         state = COMBINATIONS[mode](torch.stack(messages)) if len(messages) > 1 else messages[0]
         nodes[node] = _decode(rng, state + _noise(rng, rows), own_levels)
-    return [_cut(rng, nodes[node], int(k)) if cut_later and k else nodes[node] for node, k in zip(shown, levels, strict=True)]
+    return [
+        _cut(rng, nodes[node], int(k)) if cut_later and k else nodes[node]
+        for node, k in zip(shown, levels, strict=True)
+    ]
 
 
 def finish(rng: Generator, node: Node) -> np.ndarray:
@@ -93,7 +106,7 @@ def finish(rng: Generator, node: Node) -> np.ndarray:
 
 def _encode(rng: Generator, node: Node, weight: float = 1.0) -> Tensor:
     inputs = random_matrix(rng, node.levels, WIDTH) if node.levels else node.values[:, None]
-    message = random_network(rng, inputs, WIDTH).mul_(weight).clamp_(-LIMIT, LIMIT)
+    message = random_network(rng, inputs, WIDTH, weight).clamp_(-LIMIT, LIMIT)
     return message.index_select(0, node.values) if node.levels else message
 
 
@@ -112,8 +125,10 @@ def _cut(rng: Generator, node: Node, levels: int) -> Node:
 
 def _noise(rng: Generator, rows: int) -> Tensor:
     """Small beta noise. Each cell picks one of 256 draws, which is far cheaper than a draw of its own."""
-    draws = (rng.beta(*rng.uniform(0.5, 5, 2), 256) / WIDTH).astype(np.float32)
-    return torch.from_numpy(draws.take(rng.bit_generator.random_raw(rows * WIDTH // 8).view(np.uint8))).view(rows, WIDTH)
+    draws = (rng.beta(rng.uniform(0.5, 5), rng.uniform(0.5, 5), 256) / WIDTH).astype(np.float32)
+    return torch.from_numpy(draws.take(rng.bit_generator.random_raw(rows * WIDTH // 8).view(np.uint8))).view(
+        rows, WIDTH
+    )
 
 
 def _edge_weights(rng: Generator, count: int) -> np.ndarray:

@@ -38,7 +38,7 @@ def _independent(rng: Generator, rows: int, kind: str) -> np.ndarray:
     if kind == "gaussian":
         unit = np.clip(rng.normal(0.5, 0.25, rows), 0, 1)
     else:
-        unit = rng.random(rows) if kind == "uniform" else rng.beta(*rng.uniform(0.5, 5, 2), rows)
+        unit = rng.random(rows) if kind == "uniform" else rng.beta(rng.uniform(0.5, 5), rng.uniform(0.5, 5), rows)
     return np.asarray(low + (high - low) * unit)
 
 

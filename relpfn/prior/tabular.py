@@ -96,7 +96,9 @@ def sample_causes(
     noise, spread, hubs = log_uniform(rng, 0.03, 1), rng.uniform(0.5, 3), rng.uniform(0, 1.5)
     for _ in range(3):
         shape = (nodes.shape[1], layer)
-        weights = rng.normal(size=shape) * np.exp(rng.normal(size=shape) * spread + rng.normal(size=(shape[0], 1)) * hubs)
+        weights = rng.normal(size=shape) * np.exp(
+            rng.normal(size=shape) * spread + rng.normal(size=(shape[0], 1)) * hubs
+        )
         made = standardise(_activate(rng, standardise(nodes @ weights.astype(np.float32))))
         made += rng.standard_normal(made.shape, np.float32) * noise * log_uniform(rng, 0.3, 2, layer)
         nodes = np.hstack([nodes, standardise(made)])

@@ -29,7 +29,9 @@ def curriculum(results: Results, benchmark: str, family: str, others: list[str])
     context = results.scores["context"].max()
     count, shared = len(results.tasks(benchmark, run=True)), len(shared_tasks(results, benchmark))
     sources = {
-        f"Ours ({results.name}): {count} {TITLES[benchmark]}, {shared} of them the paper's": results.per_task.mean(axis=1),
+        f"Ours ({results.profile}): {count} {TITLES[benchmark]}, {shared} of them the paper's": results.per_task.mean(
+            axis=1
+        ),
         f"Published: the paper's {TITLES[benchmark]}": published_averages(),
     }
     for axes, (title, means) in zip(panels, sources.items(), strict=True):
@@ -57,10 +59,12 @@ def heat_map(results: Results, benchmark: str) -> Figure:
         figure.colorbar(image, label="ROC-AUC")
     for (row, column), value in np.ndenumerate(values):
         text = "not run" if np.isnan(value) else f"{value:.2f}"
-        axes.text(column, row, text, ha="center", va="center", size=7, color="white" if abs(value - 0.5) > 0.3 else "black")
+        axes.text(
+            column, row, text, ha="center", va="center", size=7, color="white" if abs(value - 0.5) > 0.3 else "black"
+        )
     axes.set_xticks(range(len(keys)), [row_name(*key[:2]) for key in keys], rotation=45, ha="right", size=8)
     axes.set_yticks(range(len(tasks)), tasks, size=8, parse_math=False)
-    axes.set_title(f"Ours ({results.name}): {TITLES[benchmark]}", size=10)
+    axes.set_title(f"Ours ({results.profile}): {TITLES[benchmark]}", size=10)
     return figure
 
 
@@ -73,7 +77,18 @@ def ablations(results: Results, families: list[str], benchmark: str) -> Figure:
     axes.set_yticks(range(len(families)), families)
     axes.set(ylim=(len(families) - 0.5, -0.5), xlabel="mean ROC-AUC; one dot a training seed")
     axes.grid(axis="y", alpha=0.3)
-    axes.set_title(f"Ours ({results.name}): {len(results.tasks(benchmark, run=True))} {TITLES[benchmark]}", size=10)
+    axes.set_title(f"Ours ({results.profile}): {len(results.tasks(benchmark, run=True))} {TITLES[benchmark]}", size=10)
+    return figure
+
+
+def speed_ratios(ratios: pd.DataFrame) -> Figure:
+    figure, axes = new_figure(width=9, height=1 + 0.26 * len(ratios))
+    colours = [f"C{code}" for code in pd.factorize(ratios["work"])[0]]
+    bars = axes.barh(ratios["work"] + ": " + ratios["case"], ratios["ratio"], color=colours, log=True)
+    axes.bar_label(bars, [f" {row.ratio:g}x {row.peer}" for row in ratios.itertuples()], size=8)
+    axes.set(xlim=(1, 10 * ratios["ratio"].max()), xlabel="the peer's time over ours")
+    axes.tick_params(labelsize=8)
+    axes.invert_yaxis()
     return figure
 
 

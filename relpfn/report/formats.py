@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from relpfn.export import csv_text
 from relpfn.storage import atomic
 
 NOT_RUN = "not run"
@@ -62,8 +63,7 @@ class Report:
         )
 
     def csv(self) -> str:
-        cells = self.cells
-        return str(cells.map(_escape_formula).rename(columns=_escape_formula).to_csv(index=False, lineterminator="\n"))
+        return csv_text(self.cells)
 
     def write(self, stem: Path) -> None:
         for suffix, text in ((".csv", self.csv()), (".md", self.markdown()), (".tex", self.latex())):
@@ -85,8 +85,3 @@ def _cell(value: object) -> str:
 
 def _escape_markdown(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|$&])", r"\\\1", text).replace("\n", " ")
-
-
-def _escape_formula(text: str) -> str:
-    """A spreadsheet would run text that starts like a formula."""
-    return "'" + text if text.startswith(tuple("=+-@\t\r")) and not re.fullmatch(r"[-+][\d.]+", text) else text

@@ -29,6 +29,8 @@ def correlation_blocks(features: pd.DataFrame) -> Figure:
     strength = numbers.loc[:, numbers.nunique() > 1].corr("spearman").abs().fillna(0).to_numpy()
     order = leaves_list(linkage(strength, "average", metric="cityblock"))
     figure, axes = new_figure(width=5.2, height=4.2)
-    figure.colorbar(axes.imshow(strength[np.ix_(order, order)], vmin=0, vmax=1, cmap="Blues"), label="absolute rank correlation")
+    figure.colorbar(
+        axes.imshow(strength[np.ix_(order, order)], vmin=0, vmax=1, cmap="Blues"), label="absolute rank correlation"
+    )
     axes.set(xlabel="DFS feature", ylabel="DFS feature")
     return figure

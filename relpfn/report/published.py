@@ -46,6 +46,10 @@ def reference_scores() -> pd.DataFrame:
 def released_rdbpfn() -> pd.DataFrame:
     """The released RDB-PFN under the paper's protocol, in the vocabulary of `scores.csv`."""
     scores = reference_scores()
-    scores = scores[scores["model"].str.startswith("RDB-PFN") & (scores["features"] != "windowed") & (scores["protocol"] != "rolling")]
+    scores = scores[
+        scores["model"].str.startswith("RDB-PFN")
+        & (scores["features"] != "windowed")
+        & (scores["protocol"] != "rolling")
+    ]
     stage = scores["model"].str.contains("single-table").map({True: "single-table", False: "full"})
     return scores.assign(family="RDB-PFN", stage=stage, context=scores["context"].astype(int))[[*KEY, "task", "auc"]]

@@ -34,6 +34,10 @@ class Results:
         record = json.loads((folder / "record.json").read_text(encoding="utf-8"))
         return cls(profile, Path(root), pd.read_csv(folder / "scores.csv", dtype={"task": str}), record)
 
+    @property
+    def profile(self) -> str:
+        return str(self.record.get("profile", self.name))
+
     @cached_property
     def per_task(self) -> pd.DataFrame:
         """Mean ROC-AUC over seeds: a row for each family, stage, benchmark and context, and a column for each task.
@@ -72,6 +76,7 @@ def record_results(experiment: Experiment) -> Results:
         if FAMILIES[family].corpus
     )
     record = {
+        "profile": experiment.name,
         "suite": Path(experiment.suite).name,
         "date": datetime.now(UTC).date().isoformat(),
         "commit": _commit(experiment.root),
@@ -80,19 +85,31 @@ def record_results(experiment: Experiment) -> Results:
         "settings": asdict(profile),
     }
     folder = experiment.root / "tables" / experiment.name
-    with atomic(folder / "scores.csv") as temporary:
-        scores.to_csv(temporary, index=False)
-    with atomic(folder / "record.json") as temporary:
-        temporary.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
+    files = {
+        "record.json": json.dumps(record, indent=1) + "\n",
+        "scores.csv": scores.to_csv(index=False, lineterminator="\n"),
+    }
+    # Unchanged scores keep their record, which says when they were made.
+    if (
+        not all((folder / name).exists() for name in files)
+        or (folder / "scores.csv").read_bytes() != files["scores.csv"].encode()
+    ):
+        for name, text in files.items():
+            with atomic(folder / name) as temporary:
+                temporary.write_bytes(text.encode())
     return Results.read(experiment.name, experiment.root)
 
 
 def hardware() -> str:
     processor = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
-    return f"{joblib.cpu_count()} cores of {processor}" + (f", {torch.cuda.get_device_name()}" if torch.cuda.is_available() else "")
+    return f"{joblib.cpu_count()} cores of {processor}" + (
+        f", {torch.cuda.get_device_name()}" if torch.cuda.is_available() else ""
+    )
 
 
 def _commit(root: Path) -> str:
     if not (root / ".git").exists():
         return "unknown"
-    return subprocess.run(["git", "rev-parse", "--short", "HEAD"], cwd=root, capture_output=True, text=True).stdout.strip()
+    return subprocess.run(
+        ["git", "rev-parse", "--short", "HEAD"], cwd=root, capture_output=True, text=True
+    ).stdout.strip()

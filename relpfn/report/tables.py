@@ -33,13 +33,25 @@ def paper_tables(results: Results) -> dict[str, Report]:
     return {
         "table1": _averages(results, "Table 1: the width curriculum", "single_table", single, [long]),
         "table2": _averages(results, "Table 2: the relational curriculum", "relational", curriculum, contexts),
-        "table3": _averages(results, "Table 3: a single-table model on relational tasks", "relational", last("D", "C") + RELATIONAL_PEERS, contexts),
+        "table3": _averages(
+            results,
+            "Table 3: a single-table model on relational tasks",
+            "relational",
+            last("D", "C") + RELATIONAL_PEERS,
+            contexts,
+        ),
         "table4": _averages(results, "Table 4: ablations", "relational", last("D", "E", "F", "C", "G"), [long]),
-        "table5": _per_task(results, "Table 5: single tables, first half", "single_table", single, [long], tasks[:half]),
-        "table6": _per_task(results, "Table 6: single tables, second half", "single_table", single, [long], tasks[half:]),
+        "table5": _per_task(
+            results, "Table 5: single tables, first half", "single_table", single, [long], tasks[:half]
+        ),
+        "table6": _per_task(
+            results, "Table 6: single tables, second half", "single_table", single, [long], tasks[half:]
+        ),
         "table7": _per_task(results, "Table 7: Family C, short context", "relational", curriculum, [short]),
         "table8": _per_task(results, "Table 8: Family C, long context", "relational", curriculum, [long]),
-        "table9": _per_task(results, "Table 9: Families D to G", "relational", last("D", "E", "F", "G") + RELATIONAL_PEERS, contexts),
+        "table9": _per_task(
+            results, "Table 9: Families D to G", "relational", last("D", "E", "F", "G") + RELATIONAL_PEERS, contexts
+        ),
     }
 
 
@@ -58,7 +70,9 @@ def _averages(results: Results, title: str, benchmark: str, rows: Sequence[Row],
     averages = pd.Series(HEADLINES).rename_axis(KEY).combine_first(published_averages())
     tasks, shared = results.tasks(benchmark, run=True), shared_tasks(results, benchmark)
     total = published_scores().query("benchmark == @benchmark")["task"].nunique()
-    columns: dict[str, object] = {"synthetic tables" if benchmark == "single_table" else "synthetic databases": _seen(results, rows)}
+    columns: dict[str, object] = {
+        "synthetic tables" if benchmark == "single_table" else "synthetic databases": _seen(results, rows)
+    }
     for context in contexts:
         keys = [(*row, benchmark, context) for row in rows]
         mean = ours.reindex(keys)[tasks].mean(axis=1, skipna=False).to_numpy()
@@ -73,7 +87,12 @@ def _averages(results: Results, title: str, benchmark: str, rows: Sequence[Row],
 
 
 def _per_task(
-    results: Results, title: str, benchmark: str, rows: Sequence[Row], contexts: Sequence[int], tasks: Sequence[str] | None = None
+    results: Results,
+    title: str,
+    benchmark: str,
+    rows: Sequence[Row],
+    contexts: Sequence[int],
+    tasks: Sequence[str] | None = None,
 ) -> Report:
     tasks = results.tasks(benchmark) if tasks is None else tasks
     run = results.tasks(benchmark, run=True)
@@ -90,17 +109,18 @@ def _per_task(
     theirs = set(published_scores()["task"])
     frame.columns = [task if task in theirs else f"{task} (stand-in)" for task in tasks]
     note = MEASURED if any(name.startswith("RDB-PFN") and name.endswith("(ours)") for name in lines) else ""
-    return Report(f"{title}. ROC-AUC, profile {results.name}, suite {results.record['suite']}.{note}", frame)
+    return Report(f"{title}. ROC-AUC, profile {results.profile}, suite {results.record['suite']}.{note}", frame)
 
 
 def _scope(results: Results, benchmark: str, total: int) -> str:
     tasks, shared = results.tasks(benchmark, run=True), shared_tasks(results, benchmark)
-    text = f"Ours: profile {results.name}, suite {results.record['suite']}, "
+    text = f"Ours: profile {results.profile}, suite {results.record['suite']}, "
     if len(shared) == len(tasks) == total:
         text += f"on the paper's {total} tasks."
     else:
         others = [task for task in tasks if task not in shared]
-        text += f"on {len(shared)} of the paper's tasks ({', '.join(shared) or 'none'}) and {len(others)} stand-ins ({', '.join(others) or 'none'})."
+        text += f"on {len(shared)} of the paper's tasks ({', '.join(shared) or 'none'}) "
+        text += f"and {len(others)} stand-ins ({', '.join(others) or 'none'})."
         text += " Averages over different tasks cannot be compared."
     if missing := [task for task in results.tasks(benchmark) if task not in tasks]:
         text += f" Not run: {', '.join(missing)}."
@@ -116,7 +136,11 @@ def _seen(results: Results, rows: Sequence[Row]) -> list[str]:
         if spec is None or spec.corpus is None:
             counts.append("" if spec is None else "0")
             continue
-        stages = {k: v["count"] for k, v in results.record["settings"]["corpora"][spec.corpus]["stages"].items() if k not in spec.without}
+        stages = {
+            k: v["count"]
+            for k, v in results.record["settings"]["corpora"][spec.corpus]["stages"].items()
+            if k not in spec.without
+        }
         so_far = dict(zip(stages, accumulate(stages.values()), strict=True))
         counts.append(f"{so_far.get(stage, sum(stages.values())):,}")
     return counts

@@ -25,6 +25,10 @@ class Claim:
     published: float
     least: float  # the smallest value of first - second that bears the claim out
 
+    @property
+    def measure(self) -> str:
+        return self.first + (f" minus {self.second}" if self.second else "")
+
 
 def gap(text: str, first: str, second: str, published: float) -> Claim:
     """A claimed gap holds if ours is at least half as large."""
@@ -51,6 +55,11 @@ ORDERING_CLAIMS = (
 )
 
 
+def claims_about(*measures: str) -> list[Claim]:
+    """The claims that rest on these measures, such as "A minus B"."""
+    return [claim for claim in CLAIMS if claim.measure in measures]
+
+
 def verdicts(results: Results, claims: Sequence[Claim] = CLAIMS) -> Report:
     rows = {}
     for claim in claims:
@@ -58,7 +67,7 @@ def verdicts(results: Results, claims: Sequence[Claim] = CLAIMS) -> Report:
         effect = final_scores(results, claim.first, benchmark)
         if claim.second:
             effect = effect - final_scores(results, claim.second, benchmark)
-        row = {"measure": claim.first + (f" minus {claim.second}" if claim.second else ""), "published": claim.published}
+        row = {"measure": claim.measure, "published": claim.published}
         row["holds from"] = claim.least
         effect = effect.dropna(axis=1, how="all").dropna()
         if effect.empty:
@@ -69,12 +78,15 @@ def verdicts(results: Results, claims: Sequence[Claim] = CLAIMS) -> Report:
         if claim.second is None and results.record["suite"] == "embedded":
             verdict = "other tasks"  # a level, unlike a gap, says nothing about different tasks
         measured = {"ours": effect.to_numpy().mean(), "95% from": low, "95% to": high}
-        rows[claim.text] = row | measured | {"tasks": str(len(effect)), "seeds": str(effect.shape[1]), "verdict": verdict}
+        rows[claim.text] = (
+            row | measured | {"tasks": str(len(effect)), "seeds": str(effect.shape[1]), "verdict": verdict}
+        )
     columns = ["measure", "published", "holds from", "ours", "95% from", "95% to", "tasks", "seeds", "verdict"]
     frame = pd.DataFrame.from_dict(rows, orient="index").reindex(index=list(rows), columns=columns).rename_axis("claim")
     caption = (
-        f"Verdicts for profile {results.name} on suite {results.record['suite']}, at the longest context. Intervals are "
-        "from a paired bootstrap over tasks and training seeds. Published effects are over the paper's own tasks."
+        f"Verdicts for profile {results.profile} on suite {results.record['suite']}, at the longest context. "
+        "Intervals are from a paired bootstrap over tasks and training seeds. "
+        "Published effects are over the paper's own tasks."
     )
     return Report(caption, frame)
 
@@ -85,7 +97,11 @@ def final_scores(results: Results, family: str, benchmark: str) -> pd.DataFrame:
     if family == "RDB-PFN":  # one set of weights, paired with each of our seeds
         measured = results.per_task.reindex([(family, "full", benchmark, context)]).iloc[0]
         return pd.DataFrame(dict.fromkeys(scores["train_seed"].unique(), measured))
-    chosen = (scores["family"] == family) & scores["stage"].isin(results.stages(family)[-1:]) & (scores["context"] == context)
+    chosen = (
+        (scores["family"] == family)
+        & scores["stage"].isin(results.stages(family)[-1:])
+        & (scores["context"] == context)
+    )
     return scores[chosen].pivot_table("auc", "task", "train_seed")
 
 

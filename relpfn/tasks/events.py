@@ -1,4 +1,4 @@
-"""Tasks as an analyst would pose them: a question about the next weeks, rich DFS, and queries later than the context."""
+"""An analyst's tasks: a question about the next weeks, rich DFS, and queries that come later than the context."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ from relpfn.labels import Events, measure_events
 from relpfn.prior.events import DAYS, PERIODS, START, sample_event_database
 from relpfn.prior.tabular import Example, log_uniform
 
-TASKS_PER_DATABASE = 3
+TASKS_PER_DATABASE = 4
 
 
 def event_examples(rng: Generator, context: int, queries: int, width: int) -> Iterator[Example]:
@@ -32,7 +32,11 @@ def event_examples(rng: Generator, context: int, queries: int, width: int) -> It
             continue
         known = rng.permutation(len(past.rows))[: 2 * context]
         asked = np.resize(rng.permutation(len(future.rows)), queries)
-        rows = Queries(np.r_[past.rows[known], future.rows[asked]], np.r_[past.cutoffs[known], future.cutoffs[asked]], past.table_size)
+        rows = Queries(
+            np.r_[past.rows[known], future.rows[asked]],
+            np.r_[past.cutoffs[known], future.cutoffs[asked]],
+            past.table_size,
+        )
         plan = make_plan(db, "entities", int(past.cutoffs.max()), "rich" if rng.random() < 0.85 else "paper", 2, ())
         x = np.column_stack([feature.values for feature in Synthesis(db, plan).features(rows.rows, rows.cutoffs)])
         for _ in range(TASKS_PER_DATABASE):
@@ -63,7 +67,11 @@ def _ask(rng: Generator, db: Database, rows: Queries, horizon: int) -> np.ndarra
     else:
         measure = events.count()
     values = measure_events(db, "entities", measure, rows, ahead=True)
-    threshold = 0 if measure.column is None and rng.random() < 0.7 else np.quantile(np.nan_to_num(values), rng.uniform(0.3, 0.95))
+    threshold = (
+        0
+        if measure.column is None and rng.random() < 0.7
+        else np.quantile(np.nan_to_num(values), rng.uniform(0.3, 0.95))
+    )
     return np.asarray((values > threshold) ^ (rng.random() < 0.5))
 
 
@@ -72,4 +80,6 @@ def _screen(rng: Generator, x: np.ndarray, label: np.ndarray, width: int) -> np.
     varying = np.flatnonzero((x > np.fmin.reduce(x)).any(0))
     squashed = np.arcsinh(np.nan_to_num(x[:, varying]))
     link = np.abs((label - label.mean()) @ squashed) / (squashed.std(0) + 1e-9)
-    return np.asarray(varying[np.argsort(-rng.choice([0, 2, 4]) * np.log(link + 1e-9) - rng.gumbel(size=len(varying)))[:width]])
+    return np.asarray(
+        varying[np.argsort(-rng.choice([0, 2, 4]) * np.log(link + 1e-9) - rng.gumbel(size=len(varying)))[:width]]
+    )

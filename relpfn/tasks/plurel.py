@@ -50,7 +50,9 @@ def _flatten(rng: Generator, db: Database, name: str, target: str, rows: np.ndar
         moments = np.concatenate(list(db.times.values()))
         cutoffs = rng.choice(moments[moments >= np.median(moments)], len(rows)) + 1
     plan = make_plan(db, name, int(cutoffs.max()), "paper", 2, [target])
-    return [f.values for f in Synthesis(db, plan).features(rows, cutoffs) if (f.values > np.fmin.reduce(f.values)).any()]
+    return [
+        f.values for f in Synthesis(db, plan).features(rows, cutoffs) if (f.values > np.fmin.reduce(f.values)).any()
+    ]
 
 
 def _example(features: list[np.ndarray], label: np.ndarray) -> Example:

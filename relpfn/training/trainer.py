@@ -66,7 +66,9 @@ def train(
     model.to(best_device()).train()
     optimiser = settings.build(model)
     state_file, steps = folder / "resume.safetensors", max(checkpoints.values())
-    log = _restore(state_file, model, optimiser) if state_file.exists() else {"losses": [], "seconds": 0.0}
+    log: dict[str, Any] = (
+        _restore(state_file, model, optimiser) if state_file.exists() else {"losses": [], "seconds": 0.0}
+    )
     done, saved = len(log["losses"]), time.monotonic()
     for step in tqdm(range(done, steps), folder.name, steps, initial=done, disable=None, leave=False):
         started = time.monotonic()

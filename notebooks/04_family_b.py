@@ -1,0 +1,53 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Family B: do the same tables fail all at once?
+#
+# Family B gets Family A's tables, optimiser and number of steps, in shuffled order. The paper reports a collapse to
+# 0.541, and this is its headline.
+#
+# Tables of different widths cannot share a batch as they are. **B** keeps each batch to one width. **B-padded**, our
+# control, pads every table with zero columns up to the widest, so that batches mix widths.
+
+# %% tags=["parameters"]
+profile = "smoke"  # what this notebook trains
+data = ""  # "official", "embedded" or a folder, in place of the profile's suite
+results = "recorded"  # the folder of tables/ whose scores are shown
+
+# %% tags=["nbval-ignore-output"]
+from relpfn.paper.experiment import Experiment
+from relpfn.report.figures import curriculum
+from relpfn.report.results import Results
+from relpfn.report.verdicts import claims_about, verdicts
+
+scores = Experiment(profile, data, root="..").run("B", "B-padded")
+assert scores["auc"].dropna().between(0, 1).all()
+scores.pivot_table("auc", ["family", "stage"], "context", sort=False).round(3)
+
+# %% [markdown]
+# That is the mean ROC-AUC of `profile`, trained here or found in `runs/`. The smoke profile only shows that the code
+# runs, so the rest of this page reads the scores in `results`.
+
+# %%
+recorded = Results.read(results, root="..")
+recorded.summary("A", "B", "B-padded")
+
+# %%
+curriculum(recorded, "single_table", "A", ["B", "B-padded"])
+
+# %%
+verdicts(recorded, claims_about("A minus B", "A minus B-padded"))
+
+# %% [markdown]
+# If order were the cause, B would fall as far as B-padded. We cannot know how the authors batched their tables, so
+# padding is a possible cause of their result and no more. [Ordering](12_ordering.ipynb) repeats this with more seeds.
+#
+# Next: [Family C](05_family_c.ipynb).

@@ -1,0 +1,37 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Does order matter?
+#
+# The paper's headline is a gap of 16 points between a width curriculum (A) and the same tables shuffled (B). One run
+# of each cannot settle that, so `make ordering` trains A, B, B-padded and a *reversed* curriculum with three seeds
+# each, and A and B once more at half the learning rate and with three passes. It uses all 13,300 tables, on the
+# laptop profile's slim backbone.
+
+# %% tags=["parameters"]
+results = "ordering"
+
+# %%
+from relpfn.report.results import Results
+from relpfn.report.write import build_report
+
+run = Results.read(results, root="..")
+tables, figures = build_report(run)
+figures["ordering"]
+
+# %%
+tables["verdicts"]
+
+# %% [markdown]
+# The spread of the dots within a family is what training luck alone does. A gap between families means something only
+# when it is larger than that.
+#
+# Next: [predict on your own tables](20_predict.ipynb).

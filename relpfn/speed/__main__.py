@@ -1,0 +1,39 @@
+"""Measure everything in one run, and write `tables/speed/`."""
+
+import argparse
+from pathlib import Path
+
+import pandas as pd
+
+from relpfn.benchmarks.suites import find_suite
+from relpfn.report.results import hardware
+from relpfn.speed.features import compare_dfs
+from relpfn.speed.models import compare_generation, compare_prediction, compare_training
+from relpfn.speed.scale import measure_scale
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m relpfn.speed")
+    parser.add_argument("--dfs-python", type=Path, required=True, help="a Python with featuretools and fastdfs")
+    parser.add_argument("--plurel-python", type=Path, required=True, help="a Python with plurel")
+    parser.add_argument("--data", default="embedded", help="the suite whose databases DFS is timed on")
+    parser.add_argument(
+        "--prototype", type=Path, help="a Python file with baseline CellTransformer and KernelNet classes"
+    )
+    arguments = parser.parse_args()
+
+    rows = [
+        *compare_prediction(arguments.prototype),
+        *(compare_training(arguments.prototype) if arguments.prototype else ()),
+        *compare_generation(arguments.plurel_python),
+        *compare_dfs(find_suite(arguments.data, Path()), arguments.dfs_python),
+    ]
+    folder = Path("tables/speed")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, table in (("ratios", pd.DataFrame(rows)), ("scale", pd.DataFrame(measure_scale()))):
+        table.assign(hardware=hardware()).to_csv(folder / f"{name}.csv", index=False)
+        print(table.to_string(index=False))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+"""How things are timed."""
+
+import json
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+PEERS = Path(__file__).parent / "peers"
+
+
+def seconds(work: Callable[[], object], repeats: int = 5) -> float:
+    """The median time of `work`, after one run to warm up."""
+    times = []
+    for _ in range(repeats + 1):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return median(times[1:])
+
+
+def run_script(python: str | Path, *arguments: object) -> dict[str, Any]:
+    """What a script prints last, as JSON; or its error."""
+    done = subprocess.run([str(python), *map(str, arguments)], capture_output=True, text=True)
+    if done.returncode:
+        return {"error": done.stderr.strip().splitlines()[-1][:200]}
+    return dict(json.loads(done.stdout.splitlines()[-1]))
+
+
+def comparison(work: str, case: str, ours: float, peer: str, theirs: float, note: str = "") -> dict[str, Any]:
+    timings = {"ours_seconds": round(ours, 4), "peer": peer, "peer_seconds": round(theirs, 4)}
+    return {"work": work, "case": case} | timings | {"ratio": round(theirs / ours, 1), "note": note}
