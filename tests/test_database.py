@@ -164,3 +164,10 @@ def test_the_description_and_diagram_show_names_as_text(shop, tmp_path):
     assert "&lt;b&gt;" in db._repr_html_()
     assert db.describe().loc["orders", "inferred"] == "primary key, foreign keys, time column"
     db.diagram().savefig(tmp_path / "schema.png")
+
+
+def test_a_key_that_others_use_beats_a_row_number_and_parent_id_is_a_self_link():
+    people = pd.DataFrame({"ID": [1, 2, 3], "playerID": ["a", "b", "c"]})
+    posts = pd.DataFrame({"Id": [1, 2, 3], "playerID": ["a", "a", "c"], "ParentId": [None, 1, 1], "PostTypeId": 1})
+    db = Database({"people": people, "posts": posts})
+    assert db.tables["posts"].foreign_keys == {"playerID": "people", "ParentId": "posts"} and not db.questions

@@ -118,3 +118,10 @@ def test_a_wrong_path_creates_nothing(tmp_path):
     (tmp_path / "one.csv").write_text("a,b\n1,2\n" * 50)
     with pytest.raises(DataError, match="give their folder"):
         Database.read(tmp_path / "one.csv")
+
+
+def test_numbers_that_sqlite_stores_as_text_are_numbers(shop, tmp_path):
+    with sqlite3.connect(tmp_path / "shop.db") as connection:
+        for name, df in shop.items():
+            df.astype(str).to_sql(name, connection, index=False)
+    pd.testing.assert_frame_equal(features(Database.read(tmp_path / "shop.db")), features(Database(shop)))

@@ -12,6 +12,7 @@ from relpfn.data.table import DataError
 
 Kind = Literal["number", "category", "date"]
 ID_WORDS = {"id", "uuid", "guid", "key", "pk", "fk"}
+NUMBER = r"(?:-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?)?"
 MOMENT_WORDS = {"date", "time", "timestamp", "datetime", "ts", "at", "created"}
 
 
@@ -35,9 +36,11 @@ def kind_of(values: pd.Series, rows: np.ndarray | slice = slice(None), categoric
         return "date"
     if categorical:
         return "category"
+    is_id = is_id_name(values.name) or is_saved_index(values.name)
+    if is_id and values.dtype.kind == "f" and (values.iloc[rows].dropna() % 1).any():
+        return "number"  # a price index, say
     if is_saved_index(values.name):
         return None
-    is_id = is_id_name(values.name)
     if values.dtype.kind in "biufm" and not is_id:
         return "number"
     sample = values.iloc[rows]
@@ -46,6 +49,8 @@ def kind_of(values: pd.Series, rows: np.ndarray | slice = slice(None), categoric
         return None
     if infer_dtype(sample) in ("integer", "floating", "mixed-integer-float", "decimal", "boolean") and not is_id:
         return "number"
+    if not is_id and infer_dtype(sample) == "string" and sample.str.fullmatch(NUMBER).all() and (sample != "").any():
+        return "number"  # stored as text, as in a SQLite file made from CSV
     distinct = sample.nunique()
     is_text = distinct > max(20, len(sample) / 2) or distinct == len(sample) > 5
     return None if is_text or (is_id and distinct > 50) else "category"
@@ -57,7 +62,7 @@ def to_numbers(values: pd.Series, where: str) -> np.ndarray:
         values = values / pd.Timedelta(days=1)
     elif not (is_numeric_dtype(values) or is_bool_dtype(values)):
         try:
-            values = values.astype(object).where(values.notna(), np.nan).astype(float)
+            values = values.astype(object).where(values.notna() & ~values.isin([""]), np.nan).astype(float)
         except (TypeError, ValueError) as error:
             raise DataError(f"{where} should hold numbers: {error}") from None
     numbers = values.to_numpy(np.float64, na_value=np.nan)

@@ -80,24 +80,24 @@ def _primary_key(name: str, frames: Mapping[str, pd.DataFrame], stated: Stated) 
     links = stated[name].get("foreign_keys", {})
     named = [column for column in df if _is_key_name(column) and column not in links and not is_saved_index(column)]
     own = sorted((c for c in named if _stem(c) in ("", _stem(name))), key=lambda c: (not is_id_name(c), not _stem(c)))
-    for column in own:
-        if _is_unique(df[column]):
-            return str(column)
     others = {other: frame for other, frame in frames.items() if other != name}
-    if own and any(_is_key_name(c) and _stem(c) == _stem(name) for frame in others.values() for c in frame):
-        return str(own[0])  # others refer to it, so its duplicates are a fault to report
-    for column in named:
-        if _stem(column) in map(_stem, others) or not _is_unique(df[column]):
-            continue
-        # A key with a name of its own (people.playerID) belongs to the table that has most of its values.
-        rivals = [other for other, frame in others.items() if column in frame and _is_unique(frame[column])]
-        if all((len(frames[rival]), name) < (len(df), rival) for rival in rivals):
-            shared = any(
-                _stem(c).endswith(_stem(column)) for frame in others.values() for c in frame if _is_key_name(c)
-            )
-            if shared or (is_id_name(column) and column == df.columns[0]):
-                return str(column)
-    return None
+    mentioned = {_stem(column) for frame in others.values() for column in frame if _is_key_name(column)} - {""}
+    if own and _stem(name) in mentioned:
+        # Others refer to it, so if no candidate is unique, that is a fault to report.
+        return str(next((column for column in own if _is_unique(df[column])), own[0]))
+    # A key with a name of its own (people.playerID) belongs to the table that has most of its values.
+    unique = [column for column in named if _stem(column) not in map(_stem, others) and _is_unique(df[column])]
+    owned = [
+        column
+        for column in unique
+        if not any(
+            _stem(column) and column in frame and (len(frame), name) > (len(df), other) and _is_unique(frame[column])
+            for other, frame in others.items()
+        )
+    ]
+    shared = [column for column in owned if _stem(column) and any(stem.endswith(_stem(column)) for stem in mentioned)]
+    first = [column for column in owned if column == df.columns[0] and is_id_name(column)]
+    return next(iter(shared + [column for column in own if column in unique] + first), None)
 
 
 def _is_unique(values: pd.Series) -> bool:
@@ -113,13 +113,15 @@ def _foreign_keys(
         if column == keys.get(name) or not stem or df[column].dtype.kind in "bMm":
             continue
         names = {parent: {_stem(parent), _stem(key)} - {""} for parent, key in keys.items()}
-        exact = [parent for parent in keys if stem in names[parent] and (parent != name or "parent" in stem)]
+        exact = [parent for parent in keys if stem in names[parent] and parent != name]
+        if stem == "parent" and name in keys:
+            exact = exact or [name]
         if not _is_key_name(column) and not exact:
             continue
         endings = {_stem("_".join(words(column)[start:])) for start in range(1, len(words(column)))}
         named = exact or [parent for parent in keys if endings & names[parent]]
         values = df[column].dropna().drop_duplicates()
-        if values.empty:
+        if values.empty or (not named and (TIME_WORDS | {"type", "status"}) & set(words(column))):
             continue
         found = {parent: (find_rows(values, indexes[parent], where) >= 0).mean() for parent in named or keys}
         fitting = [parent for parent, share in found.items() if share >= (0.5 if named else 0.95)]
@@ -129,7 +131,7 @@ def _foreign_keys(
             links[column] = fitting[0]
         elif len(exact) == 1 and is_id_name(column) and found[exact[0]] == 0:
             links[column] = exact[0]  # the database reports that it matches nothing
-        elif fitting or (named and is_id_name(column)):
+        elif (fitting or named) and (is_id_name(column) or (fitting and named)):
             questions.append(
                 f"Does {where} refer to {' or '.join(map(repr, fitting or named))}? It is left unlinked. "
                 f"Answer in the schema, under {name}: foreign_keys."
@@ -147,6 +149,7 @@ def _time_column(name: str, df: pd.DataFrame, schema: Stated) -> str | None:
 
     timelike = [c for c in columns if c not in dates and TIME_WORDS & set(words(c)) and df[c].notna().any()]
     if not dates:
+        timelike = [column for column in timelike if not LATER_WORDS & set(words(column))]
         if timelike and is_child:
             raise _ask_time(
                 name, timelike, "may date its rows, but holds no dates (convert it with pandas.to_datetime)"
@@ -183,8 +186,18 @@ def _check_against_children(
                 born = np.append(times(name), NEVER)[rows]
                 known = born != NEVER
                 column = schema[name]["time_column"]
-                if known.any() and not START_WORDS & set(words(column)) and (times(child) < born)[known].mean() > 0.3:
+                if (
+                    known.any()
+                    and not START_WORDS & set(words(column))
+                    and _mostly_before(times(child)[known], born[known])
+                ):
                     raise _ask_time(name, [column], f"comes after many of the rows of {child!r} that refer to it")
+
+
+def _mostly_before(child: np.ndarray, parent: np.ndarray) -> bool:
+    """Well before, that is: qualifying the day before its race is no cause for doubt."""
+    dated = child[child != NEVER]
+    return len(dated) > 0 and bool((child < parent - 0.01 * np.ptp(dated)).mean() > 0.3)
 
 
 def _ask_time(name: str, columns: list[str], reason: str) -> DataError:

@@ -92,14 +92,16 @@ def _read_sql(engine: sql.Engine, shown: str) -> tuple[Frames, Stated]:
             for name in names:
                 # Untyped, so that dates which SQLite stores as text reach our parser as they are.
                 query = sql.select(sql.text("*")).select_from(sql.table(name))
-                frames[name] = pd.read_sql_query(query, connection, coerce_float=False, dtype_backend="numpy_nullable")
+                result = connection.execute(query)
+                # Through objects, so that long integers with gaps and decimals arrive whole.
+                frames[name] = pd.DataFrame(result.all(), columns=list(result.keys()), dtype=object).convert_dtypes()
                 key = inspector.get_pk_constraint(name)["constrained_columns"]
                 stated[name] = {"primary_key": key[0] if len(key) == 1 else None} if key else {}
             for name in names:
                 for link in inspector.get_foreign_keys(name):
                     _declare_link(name, link, frames, stated)
-    except (sql.exc.DBAPIError, pd.errors.DatabaseError) as error:
-        raise DataError(f"Could not read {shown}: {getattr(error, 'orig', error)}") from None
+    except sql.exc.DBAPIError as error:
+        raise DataError(f"Could not read {shown}: {error.orig}") from None
     finally:
         engine.dispose()
     return frames, stated

@@ -3,12 +3,14 @@
 import warnings
 from copy import deepcopy
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
+from pandas.api.extensions import ExtensionArray
 from scipy.special import expit, log_expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
@@ -21,7 +23,7 @@ from relpfn.encoding import encode, fit_encodings
 from relpfn.estimators.contexts import Context, draw_columns, draw_rows, sample_classes
 from relpfn.estimators.leaks import telltale_columns
 from relpfn.model.backbone import Backbone, best_device
-from relpfn.model.checkpoint import DEFAULT_WEIGHTS, load_model
+from relpfn.model.checkpoint import load_model
 
 MAX_CLASSES = 50
 CHUNK = 1024  # query rows at a time
@@ -82,7 +84,9 @@ class PFNClassifier(ClassifierMixin, BaseEstimator):
                 self.contexts_.append(Context(label, columns, x[np.ix_(rows, columns)], codes[rows] == label, offset))
         self._forget_unread_columns()
         given = self.checkpoint
-        self.model_ = deepcopy(given) if isinstance(given, Backbone) else load_model(given or DEFAULT_WEIGHTS)
+        self.model_ = (
+            deepcopy(given).cpu() if isinstance(given, Backbone) else load_model(given) if given else _shipped()
+        )
         self.read_contexts()
         return self
 
@@ -122,7 +126,9 @@ class PFNClassifier(ClassifierMixin, BaseEstimator):
     def read_contexts(self) -> None:
         """Encode each context once, for all later predictions."""
         wanted = torch.device(self.device) if self.device else best_device()
-        self.model_.to(wanted if torch.cuda.is_available() or wanted.type != "cuda" else "cpu").eval()
+        if wanted.type != "cpu" and (wanted.type != "cuda" or torch.cuda.is_available()):
+            self.model_ = deepcopy(self.model_).to(wanted)
+        self.model_.eval()
         self._memories = [self.model_.encode(self._tensor(c.x), self._tensor(c.y)) for c in self.contexts_]
 
     def _forget_unread_columns(self) -> None:
@@ -178,13 +184,19 @@ class PFNClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
+@cache
+def _shipped() -> Backbone:
+    """Loading takes a tenth of a small fit, so estimators share one copy, which none of them changes."""
+    return load_model()
+
+
 def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each label's position among them."""
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
     if missing := int(np.sum(pd.isna(np.asarray(y)))):
         raise DataError(f"The label y is missing (NaN) in {missing} rows. Leave those rows out.")
-    labels = column_or_1d(np.array(y.tolist()) if isinstance(y, pd.Series) else y, warn=True)
+    labels = column_or_1d(np.array(y.tolist()) if isinstance(y, pd.Series | ExtensionArray) else y, warn=True)
     check_classification_targets(labels)
     classes, codes = np.unique(labels, return_inverse=True)
     if len(classes) < 2:

@@ -13,12 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from relpfn.data.database import Database
-from relpfn.data.dates import as_duration, from_ticks
+from relpfn.data.dates import ALWAYS, NEVER, as_duration, from_ticks
 from relpfn.data.table import DataError, DataWarning, Table, require_columns
 from relpfn.encoding import Encoding
 from relpfn.estimators.classifier import PFNClassifier, encode_labels
 from relpfn.estimators.contexts import rank_columns
 from relpfn.features.flatten import locate, to_frame
+from relpfn.features.history import take
 from relpfn.features.plan import Primitives, make_plan
 from relpfn.features.synthesis import Feature, Synthesis
 
@@ -65,7 +66,7 @@ class RelationalClassifier(ClassifierMixin, BaseEstimator):
         positions, cutoffs = locate(self.db, rows, self.entity, self.key, self.time)
         y = label_column(rows, y)
         classes, codes = encode_labels(y)
-        self._check_existence(positions, cutoffs)
+        self._check_existence(self.db, positions, cutoffs)
         self.schema_ = {name: table.schema for name, table in self.db.tables.items()}
         self.labels_ = self._earlier_labels(rows, positions, cutoffs, codes)
         db = self.with_labels(self.db)
@@ -138,6 +139,7 @@ class RelationalClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "classes_")
         db = self.with_labels(self._as_at_fit(self.db if db is None else db))
         positions, cutoffs = locate(db, rows, self.entity, self.key, self.time)
+        self._check_existence(db, positions, cutoffs)
         synthesis, names = Synthesis(db, self.plan_), list(self.classifier_.feature_names_in_)
         read = {names[position] for position in self.classifier_.encodings_}
         for start in tqdm(range(0, max(1, len(rows)), BLOCK), "features", leave=False, delay=2, disable=None):
@@ -192,18 +194,16 @@ class RelationalClassifier(ClassifierMixin, BaseEstimator):
                 warnings.warn(message, DataWarning, stacklevel=3)
         return hidden
 
-    def _check_existence(self, positions: np.ndarray, cutoffs: np.ndarray) -> None:
-        absent = positions < 0
-        if self.entity in self.db.times:
-            absent |= self.db.times[self.entity][positions] >= cutoffs
-        message = (
-            f"{absent.sum()} of {len(absent)} rows name an entity that is not in {self.entity!r} before their cutoff, "
-            "so they have no features. To predict for a row as it arrives, put its cutoff a second after its time."
-        )
-        if absent.all():
-            raise DataError(message)
-        if absent.mean() > 0.05:
-            warnings.warn(message, DataWarning, stacklevel=3)
+    def _check_existence(self, db: Database, positions: np.ndarray, cutoffs: np.ndarray) -> None:
+        born = db.times.get(self.entity, np.full(len(db.keys_of(self.entity)), ALWAYS))
+        absent = take(born, positions, NEVER) >= cutoffs
+        if absent.any():
+            warnings.warn(
+                f"{absent.sum()} of {len(absent)} rows name an entity that is not in {self.entity!r} before their "
+                "cutoff, so they have no features. For a row that has just arrived, put the cutoff a second later.",
+                DataWarning,
+                stacklevel=3,
+            )
 
 
 def label_column(rows: pd.DataFrame, y: Any) -> Any:

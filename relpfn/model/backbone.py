@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-MAX_LOGITS = 2**21  # attention is worked out in pieces of this size, which stay in the processor's cache
+MAX_LOGITS = 2**20  # attention is worked out in pieces of this size, which stay in the processor's cache
 
 
 class Backbone(nn.Module):
