@@ -94,7 +94,8 @@ def _read_sql(engine: sql.Engine, shown: str) -> tuple[Frames, Stated]:
                 query = sql.select(sql.text("*")).select_from(sql.table(name))
                 result = connection.execute(query)
                 # Through objects, so that long integers with gaps and decimals arrive whole.
-                frames[name] = pd.DataFrame(result.all(), columns=list(result.keys()), dtype=object).convert_dtypes()
+                cells = pd.DataFrame(result.all(), columns=list(result.keys()), dtype=object)
+                frames[name] = pd.DataFrame({column: pd.array(cells[column].to_numpy()) for column in cells})
                 key = inspector.get_pk_constraint(name)["constrained_columns"]
                 stated[name] = {"primary_key": key[0] if len(key) == 1 else None} if key else {}
             for name in names:

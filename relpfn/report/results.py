@@ -101,7 +101,7 @@ def record_results(experiment: Experiment) -> Results:
 
 
 def hardware() -> str:
-    processor = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
+    processor = f"{platform.machine()} ({torch.backends.cpu.get_cpu_capability()})"
     return f"{joblib.cpu_count()} cores of {processor}" + (
         f", {torch.cuda.get_device_name()}" if torch.cuda.is_available() else ""
     )
