@@ -20,29 +20,32 @@ WITH_DATA := $(if $(DATA),--data "$(DATA)")
 LIVE := -r profile $(PROFILE) -r data "$(DATA)"
 SHOWN := -r results $(PROFILE)
 
-# $(call execute,notebook,parameters): from its .py, and never in place.
-execute = mkdir -p $(OUT) && $(BIN)/jupytext -q --to ipynb -o $(OUT)/.$(1).ipynb notebooks/$(1).py \
-	&& $(BIN)/papermill $(OUT)/.$(1).ipynb $(OUT)/$(1).ipynb -k python3 --cwd notebooks --log-level WARNING $(2)
+# $(call execute,notebook,parameters): from its .py, and never in place. Its log is shown if it fails.
+execute = @echo "Running $(1)" && mkdir -p $(OUT) && $(BIN)/jupytext -q --to ipynb -o - notebooks/$(1).py \
+	| $(BIN)/papermill - $(OUT)/$(1).ipynb -k python3 --cwd notebooks --no-progress-bar $(2) 2> $(OUT)/$(1).log \
+	|| (cat $(OUT)/$(1).log; false)
 
 .PHONY: paper train tables record ordering lab test lint model accuracy speed notebooks clean
 .NOTPARALLEL:
 
-paper: $(OUT)/00_start.done $(OUT)/01_generation.done train $(FAMILIES)
+paper: train $(OUT)/00_start.done $(OUT)/01_generation.done $(FAMILIES)
 	$(call execute,10_analysis,$(SHOWN))
 	$(call execute,11_verification,$(SHOWN))
 	@echo "Wrote tables/$(PROFILE), figures/$(PROFILE) and $(OUT)"
 
-# Always asked, because the library knows better than make what is out of date.
+# Always asked, because the library knows better than make what is out of date. Plain Python goes first,
+# since papermill would hide its progress bars.
 train: $(READY)
+	@$(BIN)/python -m relpfn run $(PROFILE) $(WITH_DATA)
 	$(call execute,02_training,$(LIVE))
 
 tables/$(PROFILE)/scores.csv: train ;
 
 $(OUT)/%.done: notebooks/%.py $(SOURCES) $(READY)
 	$(call execute,$*,$(LIVE) $(if $(findstring family,$*),$(SHOWN)))
-	touch $@
+	@touch $@
 
-$(FAMILIES): tables/$(PROFILE)/scores.csv
+$(OUT)/00_start.done $(FAMILIES): tables/$(PROFILE)/scores.csv
 
 tables: $(READY)
 	$(BIN)/python -m relpfn tables $(if $(filter file,$(origin PROFILE)),$(if $(wildcard tables/laptop/scores.csv),laptop,recorded),$(PROFILE))
