@@ -75,7 +75,8 @@ class PFNClassifier(ClassifierMixin, BaseEstimator):
             message = f"Column {names} alone predicts the label almost perfectly: a likely leak. Was it known in time?"
             warnings.warn(message, DataWarning, stacklevel=2)
 
-        count = self.n_contexts if len(x) > self.context_size or x.shape[1] > self.max_features else 1
+        fits = len(x) <= self.context_size and x.shape[1] <= self.max_features
+        count = 1 if fits else max(1, min(self.n_contexts, 5 * self.n_contexts // len(self.classes_)))  # bounds memory
         column_sets = draw_columns(rng, x, codes, self.max_features, count)
         self.contexts_ = []
         for label in range(len(self.classes_) == 2, len(self.classes_)):

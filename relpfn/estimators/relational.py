@@ -233,7 +233,7 @@ def _useful(features: Iterable[Feature], codes: np.ndarray, rng: np.random.Gener
     for feature in features:
         missing = np.isnan(feature.values)
         if not missing.all() and (feature.values != feature.values[0]).any():
-            kept.setdefault(hash(feature.values.tobytes()), feature)
+            kept.setdefault(hash((feature.values.tobytes(), feature.labels is None)), feature)
         if len(kept) > MAX_COLUMNS:
             x = np.column_stack([Encoding.of_numbers(f.values).scaled(f.values) for f in kept.values()])
             keys = list(kept)
