@@ -74,6 +74,11 @@ def test_times_of_any_type_share_one_timeline(times):
     assert count(times, pd.Timestamp("2024-03-15")) == 2
 
 
+def test_dates_are_found_after_a_long_run_of_blanks():
+    df = pd.DataFrame({"note": "x", "closed": [""] * 100 + ["2024-01-31"]})
+    assert Database({"t": Table(df)}).tables["t"].df["closed"].iloc[-1] == pd.Timestamp("2024-01-31")
+
+
 def test_zones_are_compared_as_moments_or_refused():
     mixed = ["2024-03-15T08:00:00+09:00", "2024-03-14T20:00:00-05:00"]
     assert count(mixed, pd.Timestamp("2024-03-15 01:00", tz="Europe/Paris")) == 1

@@ -1,5 +1,8 @@
 """Dates however they are spelled, and the one timeline they are compared on: microseconds since 1970."""
 
+import re
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_numeric_dtype
@@ -9,12 +12,13 @@ from relpfn.data.table import DataError
 ALWAYS, NEVER = -(2**62), 2**62  # the times of a row that is always visible, and of one that never is
 DAY = 86_400_000_000
 
-BLANKS = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "--", "?"]
+BLANKS = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "\\n", "-", "--", "?"]
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 CLOCK = r"(?:[ T,]+\d{1,2}:\d\d.*)?"
 YEAR_FIRST = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{CLOCK}"
 YEAR_LAST = rf"(?:\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d){CLOCK}"
 WORDED = rf"(?:[a-z]+,? )?(?:\d\d?[- .]+{MONTH}[- ,]+|{MONTH} \d\d?(?:st|nd|rd|th)?,? )(?:\d{{4}}|\d\d){CLOCK}"
+ANY_DATE = re.compile(f"{YEAR_FIRST}|{YEAR_LAST}|{WORDED}", re.IGNORECASE)
 ZONE = r".*:\d\d(?:\.\d+)? ?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)"
 
 
@@ -30,13 +34,8 @@ def as_dates(values: pd.Series, where: str) -> pd.Series | None:
         return values
     if is_numeric_dtype(values):
         return None
-    sample = values.head(10_000).dropna()
-    sample = (sample if len(sample) else values.dropna()).head(50)
-    if infer_dtype(sample) not in ("string", "date", "datetime", "datetime64", "mixed"):
-        return None
-    text = pd.Series(sample.astype(object).map(str).to_numpy(), dtype="str").str.strip()
-    text = text[~text.str.lower().isin(BLANKS)]
-    if not len(text) or text.str.fullmatch(f"(?i)(?:{YEAR_FIRST}|{YEAR_LAST}|{WORDED})").mean() < 0.5:
+    sample = _first_filled(values.array[:40]) or _first_filled(values[values.notna() & ~values.isin(BLANKS)].array[:40])
+    if 2 * sum(ANY_DATE.fullmatch(text) is not None for text in sample) < max(1, len(sample)):
         return None
     codes, distinct = pd.factorize(values)
     parsed = _parse(pd.Series(distinct.astype(object), dtype=object).astype("str").str.strip(), where)
@@ -98,6 +97,10 @@ def as_duration(value: object, what: str) -> int:
     if length is None or not length >= pd.Timedelta(microseconds=1):
         raise ValueError(f"{what} must be a positive length of time in days, hours or so, such as '90 days': {value!r}")
     return int(length // pd.Timedelta(microseconds=1))
+
+
+def _first_filled(values: Iterable[object]) -> list[str]:
+    return [text for value in values if (text := str(value).strip()).lower() not in BLANKS]
 
 
 def _parse(text: pd.Series, where: str) -> pd.Series:
