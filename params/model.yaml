@@ -23,3 +23,11 @@ phases:
     queries: 192
     batch: 6
     relational: 0.3
+  # Once more at a lower rate, on the context lengths that the estimators use most.
+  - steps: 2400
+    optimiser: {name: muon, rate: 0.0011, warmup: 40, anneal: 0.95}
+    contexts: [128, 256, 512, 512, 1024, 1024, 1024, 1024, 2048]
+    widths: [5, 7, 10, 14, 20, 20, 32, 48, 64]
+    queries: 256
+    batch: 8
+    relational: 0.2

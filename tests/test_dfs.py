@@ -198,3 +198,9 @@ def test_a_timed_database_needs_cutoffs():
         dfs(db, pd.DataFrame({"id": [1]}), "customers")
     with pytest.raises(DataError, match="rows.cutoff is missing in 1 rows"):
         ask(db, None)
+
+
+def test_arrow_types_and_empty_columns_give_the_same_features(shop):
+    rows = pd.DataFrame({"customer_id": range(1, 30), "cutoff": pd.Timestamp("2023-01-01")})
+    arrow = {name: df.assign(empty=None).convert_dtypes(dtype_backend="pyarrow") for name, df in shop.items()}
+    pd.testing.assert_frame_equal(*(dfs(Database(t), rows, "customers", time="cutoff") for t in (arrow, shop)))

@@ -62,7 +62,7 @@ def to_numbers(values: pd.Series, where: str) -> np.ndarray:
         values = values / pd.Timedelta(days=1)
     elif not (is_numeric_dtype(values) or is_bool_dtype(values)):
         try:
-            values = values.astype(object).where(values.notna() & ~values.isin([""]), np.nan).astype(float)
+            values = values.astype(object).where(values.notna(), np.nan).replace("", np.nan).astype(float)
         except (TypeError, ValueError) as error:
             raise DataError(f"{where} should hold numbers: {error}") from None
     numbers = values.to_numpy(np.float64, na_value=np.nan)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,7 @@ def as_dates(values: pd.Series, where: str) -> pd.Series | None:
         return values
     if is_numeric_dtype(values):
         return None
-    sample = _first_filled(values.array[:40]) or _first_filled(values[values.notna() & ~values.isin(BLANKS)].array[:40])
+    sample = _first_filled(values.array[:40]) or _first_filled(values.dropna().array)
     if 2 * sum(ANY_DATE.fullmatch(text) is not None for text in sample) < max(1, len(sample)):
         return None
     codes, distinct = pd.factorize(values)
@@ -100,7 +101,8 @@ def as_duration(value: object, what: str) -> int:
 
 
 def _first_filled(values: Iterable[object]) -> list[str]:
-    return [text for value in values if (text := str(value).strip()).lower() not in BLANKS]
+    texts = (str(value).strip() for value in values)
+    return list(islice((text for text in texts if text.lower() not in BLANKS), 40))
 
 
 def _parse(text: pd.Series, where: str) -> pd.Series:
