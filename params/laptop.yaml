@@ -1,6 +1,6 @@
 # Every family really learns, on a slimmer backbone and a smaller relational corpus.
 suite: embedded
-backbone: {width: 64, heads: 2, hidden: 128, layers: 3}
+backbone: {width: 64, heads: 2, hidden: 128, layers: 3, head_start: true}
 train_seeds: 1
 scoring: {contexts: [64, 1024], seeds: 1, queries: 1000}
 corpora:

@@ -14,12 +14,18 @@ from relpfn.model.backbone import MAX_LOGITS, Backbone
 
 
 class CellTransformer(Backbone):
-    def __init__(self, width: int = 96, heads: int = 4, hidden: int = 192, layers: int = 6) -> None:
+    def __init__(
+        self, width: int = 96, heads: int = 4, hidden: int = 192, layers: int = 6, head_start: bool = False
+    ) -> None:
         super().__init__()
         self.settings = dict(width=width, heads=heads, hidden=hidden, layers=layers)
         self.value_in, self.label_in = nn.Linear(1, width), nn.Linear(1, width)
         self.layers = nn.ModuleList(Layer(width, heads, hidden) for _ in range(layers))
         self.head = nn.Sequential(nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, 2))
+        if head_start:
+            for layer in self.layers:
+                assert isinstance(layer, Layer)
+                layer.attend_to_similar_rows()
 
     def forward(self, x: Tensor, y_context: Tensor) -> Tensor:
         # One pass over all rows gives the logits of encode and decode, in half as many operations.
@@ -60,6 +66,15 @@ class Layer(nn.Module):
         self.attention_between_columns, self.attention_between_rows = Attention(width, heads), Attention(width, heads)
         self.up, self.down = nn.Linear(width, hidden), nn.Linear(hidden, width)
         self.norm1, self.norm2, self.norm3 = (nn.LayerNorm(width) for _ in range(3))
+
+    @torch.no_grad()
+    def attend_to_similar_rows(self) -> None:
+        """Start where a cell copies from cells like it. From random weights, a short run may never find that."""
+        query, key, _ = self.attention_between_rows.inputs.weight.chunk(3)
+        key.copy_(query.mul_(2))
+        for attention in (self.attention_between_rows, self.attention_between_columns):
+            nn.init.eye_(attention.inputs.weight.chunk(3)[2])
+            nn.init.eye_(attention.out.weight).mul_(0.7)
 
     def forward(self, cell: Tensor, memories: list[Tensor], index: int, n: int, label_only: bool) -> Tensor:
         """Cells are (batch, columns, rows, width). The head reads one column, so the last layer makes no other."""

@@ -41,7 +41,7 @@ class Scoring(Settings):
 @dataclass(frozen=True)
 class Profile(Settings):
     suite: str  # "official", "embedded", or a folder
-    backbone: dict[str, int]
+    backbone: dict[str, bool | int]
     corpora: dict[Literal["single", "relational"], Corpus]
     scoring: Scoring
     train_seeds: int = 1
