@@ -1,11 +1,13 @@
 """Measure everything in one run, and write `tables/speed/`."""
 
 import argparse
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 
 from relpfn.benchmarks.suites import find_suite
+from relpfn.export import write_frame
 from relpfn.report.results import hardware
 from relpfn.speed.features import compare_dfs
 from relpfn.speed.models import compare_generation, compare_prediction, compare_training
@@ -22,17 +24,18 @@ def main() -> None:
     )
     arguments = parser.parse_args()
 
-    rows = [
-        *compare_prediction(arguments.prototype),
-        *(compare_training(arguments.prototype) if arguments.prototype else ()),
-        *compare_generation(arguments.plurel_python),
-        *compare_dfs(find_suite(arguments.data, Path()), arguments.dfs_python),
-    ]
-    folder = Path("tables/speed")
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, table in (("ratios", pd.DataFrame(rows)), ("scale", pd.DataFrame(measure_scale()))):
-        table.assign(hardware=hardware()).to_csv(folder / f"{name}.csv", index=False)
-        print(table.to_string(index=False))
+    ratios = chain(
+        compare_prediction(arguments.prototype),
+        compare_training(arguments.prototype) if arguments.prototype else (),
+        compare_generation(arguments.plurel_python),
+        compare_dfs(find_suite(arguments.data, Path()), arguments.dfs_python),
+    )
+    for name, results in (("ratios", ratios), ("scale", measure_scale())):
+        rows = []
+        for row in results:
+            print(*row.values(), sep=" | ", flush=True)
+            rows.append(row | {"hardware": hardware()})
+            write_frame(pd.DataFrame(rows), f"tables/speed/{name}.csv")
 
 
 if __name__ == "__main__":
