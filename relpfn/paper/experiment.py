@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -151,7 +152,9 @@ class Experiment:
 
     def _map(self, function: Callable[..., None], jobs: Sequence[tuple[Any, ...]], title: str) -> None:
         if jobs:
-            with self._workers():
+            with self._workers(), warnings.catch_warnings():
+                # joblib replaces a worker that has grown, as each does by training. No job is lost.
+                warnings.filterwarnings("ignore", "A worker stopped")
                 done = Parallel(return_as="generator_unordered", batch_size=1)(delayed(function)(*job) for job in jobs)
                 list(tqdm(done, title, len(jobs), disable=None, leave=False))
 
