@@ -83,7 +83,9 @@ class Experiment:
         """Train these families (by default the profile's) for every seed, after those that they start from."""
         specs = {name: FAMILIES[name] for name in families or self.profile.families}
         starts = [spec.starts_from for spec in specs.values() if spec.starts_from]
-        for wave in ([*starts, *(name for name, spec in specs.items() if not spec.starts_from)], specs):
+        # Those that others start from go first, with one more for company, so that no core waits for them.
+        company = [name for name, spec in specs.items() if not spec.starts_from and name not in starts][:1]
+        for wave in ([*starts, *company] if starts else [], specs):
             jobs = []
             for name in dict.fromkeys(wave):
                 spec = FAMILIES[name]
