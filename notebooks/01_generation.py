@@ -70,9 +70,10 @@ prior_figures.correlation_blocks(features.iloc[:, :150])
 # A task is a sample of rows with one column made binary: above its median, or one category against the rest.
 # Relational tasks keep 30 DFS columns. The first call generates the corpus; later ones read it from `runs/`.
 
-# %%
+# %% tags=["nbval-ignore-output"]
 experiment = Experiment(profile, data, root="..")
 shapes = {stage: tasks.shape for kind in experiment.profile.corpora for stage, tasks in experiment.corpus(kind).items()}
+assert shapes["TF07"][2] == 7 and shapes["SALT"][2] == 31
 pd.DataFrame(shapes, index=["tasks", "rows", "columns with the target"]).T
 
 # %% [markdown]

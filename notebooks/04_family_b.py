@@ -47,7 +47,8 @@ curriculum(recorded, "single_table", "A", ["B", "B-padded"])
 verdicts(recorded, claims_about("A minus B", "A minus B-padded"))
 
 # %% [markdown]
-# If order were the cause, B would fall as far as B-padded. We cannot know how the authors batched their tables, so
-# padding is a possible cause of their result and no more. [Ordering](12_ordering.ipynb) repeats this with more seeds.
+# A gap between A and B is due to order, and one between B and B-padded to padding. We cannot know how the authors
+# batched their tables, so padding is a possible cause of their result and no more. The laptop profile gives its
+# backbone a head start; [Ordering](12_ordering.ipynb) repeats the test without it, and with more seeds.
 #
 # Next: [Family C](05_family_c.ipynb).

@@ -14,7 +14,7 @@
 # The paper's headline is a gap of 16 points between a width curriculum (A) and the same tables shuffled (B). One run
 # of each cannot settle that, so `make ordering` trains A, B, B-padded and a *reversed* curriculum with three seeds
 # each, and A and B once more at half the learning rate and with three passes. It uses all 13,300 tables, on the
-# laptop profile's slim backbone.
+# laptop profile's slim backbone, but from ordinary random weights, without that profile's head start.
 
 # %% tags=["parameters"]
 results = "ordering"
@@ -32,6 +32,7 @@ tables["verdicts"]
 
 # %% [markdown]
 # The spread of the dots within a family is what training luck alone does. A gap between families means something only
-# when it is larger than that.
+# when it is larger than that. In the recorded study the dots fall into two groups: runs near 0.58 never left the
+# base-rate plateau, and runs near 0.7 did. Order may change the odds of leaving it; three seeds cannot tell.
 #
 # Next: [predict on your own tables](20_predict.ipynb).
