@@ -96,7 +96,7 @@ class PFNClassifier(ClassifierMixin, BaseEstimator):
         frame = self._frame(X, reset=False)
         probabilities = np.empty((len(frame), len(self.classes_)))
         block = 16 * CHUNK
-        for start in tqdm(range(0, len(frame), block), "predicting", leave=False, delay=2, disable=None):
+        for start in tqdm(range(0, len(frame), block), "predicting", leave=False, disable=len(frame) <= block or None):
             probabilities[start : start + block] = self._probabilities(
                 encode(frame.iloc[start : start + block], self.encodings_)
             )

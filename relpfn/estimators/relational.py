@@ -142,7 +142,9 @@ class RelationalClassifier(ClassifierMixin, BaseEstimator):
         self._check_existence(db, positions, cutoffs)
         synthesis, names = Synthesis(db, self.plan_), list(self.classifier_.feature_names_in_)
         read = {names[position] for position in self.classifier_.encodings_}
-        for start in tqdm(range(0, max(1, len(rows)), BLOCK), "features", leave=False, delay=2, disable=None):
+        for start in tqdm(
+            range(0, max(1, len(rows)), BLOCK), "features", leave=False, disable=len(rows) <= BLOCK or None
+        ):
             block = slice(start, start + BLOCK)
             found = {f.name: f for f in synthesis.features(positions[block], cutoffs[block]) if f.name in read}
             unread = np.broadcast_to(np.nan, len(positions[block]))
