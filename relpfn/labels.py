@@ -167,7 +167,7 @@ def _population(db: Database, entity: str, moments: np.ndarray, among: Condition
         raise DataError(
             f"{size:,} rows of {entity!r} at {len(moments):,} cutoffs exceed {MAX_PAIRS:,}. Use fewer cutoffs."
         )
-    moment, rows = np.nonzero(db.times.get(entity, np.full(size, ALWAYS)) < moments[:, None])
+    moment, rows = np.nonzero(db.times_of(entity) < moments[:, None])
     queries = Queries(rows, moments[moment], size)
     if among is None:
         return queries

@@ -119,6 +119,10 @@ class Database:
         """The (table, foreign key) pairs that refer to `parent`."""
         return [(name, key) for name, t in self.tables.items() for key, to in t.foreign_keys.items() if to == parent]
 
+    def times_of(self, name: str) -> np.ndarray:
+        """When each row came to exist. The rows of a table without time always did."""
+        return self.times[name] if name in self.times else np.full(len(self.tables[name].df), ALWAYS)
+
     def keys_of(self, name: str) -> pd.Index:
         if name not in self.tables:
             raise DataError(f"There is no table {name!r}. The tables are: {', '.join(self.tables)}.")

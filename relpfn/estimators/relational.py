@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from relpfn.data.database import Database
-from relpfn.data.dates import ALWAYS, NEVER, as_duration, from_ticks
+from relpfn.data.dates import NEVER, as_duration, from_ticks
 from relpfn.data.table import DataError, DataWarning, Table, require_columns
 from relpfn.encoding import Encoding
 from relpfn.estimators.classifier import PFNClassifier, encode_labels
@@ -197,8 +197,7 @@ class RelationalClassifier(ClassifierMixin, BaseEstimator):
         return hidden
 
     def _check_existence(self, db: Database, positions: np.ndarray, cutoffs: np.ndarray) -> None:
-        born = db.times.get(self.entity, np.full(len(db.keys_of(self.entity)), ALWAYS))
-        absent = take(born, positions, NEVER) >= cutoffs
+        absent = take(db.times_of(self.entity), positions, NEVER) >= cutoffs
         if absent.any():
             warnings.warn(
                 f"{absent.sum()} of {len(absent)} rows name an entity that is not in {self.entity!r} before their "

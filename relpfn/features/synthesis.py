@@ -151,7 +151,7 @@ class Synthesis:
             step, slot = self._step(name, key), slot_of_row[self.db.links[name][key]]
             rows = np.flatnonzero(slot >= 0)
             slot = slot[rows]
-            times = np.maximum(self._times(name)[rows], history.times[slot])
+            times = np.maximum(self.db.times_of(name)[rows], history.times[slot])
             flat = History(history.queries, history.owner[slot], times, rows)
             yield from self._aggregate(name, key, flat, f"{path}.{step}", detailed=False)
 
@@ -179,7 +179,7 @@ class Synthesis:
                 yield Feature(f"mode({subject})", history.categories(values, len(labels))[0], labels)
 
     def _children(self, child: str, key: str, queries: Queries) -> History:
-        return History(queries, queries.owner_of_row[self.db.links[child][key]], self._times(child))
+        return History(queries, queries.owner_of_row[self.db.links[child][key]], self.db.times_of(child))
 
     def _through(self, child: str, key: str, history: History) -> tuple[History, np.ndarray]:
         """`history` with each row waiting for its parent along `key`, and those parents."""
@@ -189,11 +189,8 @@ class Synthesis:
         return history, link[history.rows]
 
     def _existing(self, name: str, rows: np.ndarray, cutoffs: np.ndarray) -> Queries:
-        exists = take(self._times(name), rows, NEVER) < cutoffs
+        exists = take(self.db.times_of(name), rows, NEVER) < cutoffs
         return Queries(np.where(exists, rows, -1), cutoffs, len(self.db.tables[name].df))
-
-    def _times(self, name: str) -> np.ndarray:
-        return self.db.times[name] if name in self.db.times else np.full(len(self.db.tables[name].df), ALWAYS)
 
     def _step(self, child: str, key: str) -> str:
         links = self.db.tables[child].foreign_keys

@@ -92,11 +92,12 @@ class Experiment:
                 for seed in self.profile.seeds_of(name):
                     last = self.last_checkpoint(name, seed)
                     if spec.corpus and not last.exists():
-                        self.corpus(spec.corpus)
                         start = (
                             self.last_checkpoint(spec.starts_from, seed) if spec.starts_from else self.profile.backbone
                         )
                         jobs.append((name, self.profile.corpora[spec.corpus], start, seed, self.runs, last.parent))
+            for kind in dict.fromkeys(FAMILIES[name].corpus for name, *_ in jobs):
+                self.corpus(kind)  # on disk before any worker reads it
             self._map(_train_family, jobs, "training")
 
     def run(self, *families: str) -> pd.DataFrame:
