@@ -3,6 +3,7 @@
 import json
 import platform
 import subprocess
+import time
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -68,7 +69,14 @@ class Results:
 
 def record_results(experiment: Experiment) -> Results:
     """Run everything that is missing, and write the profile's scores and record."""
-    scores, profile = experiment.run(), experiment.profile
+    profile, clock, started = experiment.profile, experiment.runs / "seconds.txt", time.monotonic()
+    earlier = float(clock.read_text()) if clock.exists() else 0.0
+    try:
+        scores = experiment.run()
+    finally:  # a run that is interrupted and resumed counts all its pieces
+        elapsed = earlier + time.monotonic() - started
+        with atomic(clock) as temporary:
+            temporary.write_text(str(elapsed))
     seconds = sum(
         experiment.training_log(family, seed)["seconds"]
         for family in profile.families
@@ -81,6 +89,7 @@ def record_results(experiment: Experiment) -> Results:
         "date": datetime.now(UTC).date().isoformat(),
         "commit": _commit(experiment.root),
         "hardware": hardware(),
+        "run_seconds": round(elapsed),
         "training_seconds": round(seconds),
         "settings": asdict(profile),
     }
