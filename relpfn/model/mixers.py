@@ -62,14 +62,15 @@ class Attention(nn.Module):
         # The query's own square changes no weight, but keeps the logits that matter small enough for bfloat16.
         query = torch.cat([query * query.shape[2] ** -0.5, points, torch.ones_like(half_square), half_square], 2).mT
         step = max(64, MAX_LOGITS // (len(key) * self.heads * key.shape[-1]))
-        mixed = []
-        for index, piece in enumerate(query.split(step, 2)):
+        # Small results kept between the pieces' large logits would stop the allocator from reusing their memory.
+        mixed = value.new_empty(*query.shape[:3], value.shape[-1])
+        for start, piece in zip(range(0, query.shape[2], step), query.split(step, 2), strict=True):
             logits = piece @ key
             if is_context:
                 with torch.no_grad():  # a weight of zero gets no gradient anyway
-                    logits.diagonal(index * step, -2, -1).fill_(-1e4)
-            mixed.append(logits.softmax(-1, dtype=logits.dtype) @ value)
-        return self.out(torch.cat(mixed, 2).transpose(1, 2).flatten(2))
+                    logits.diagonal(start, -2, -1).fill_(-1e4)
+            mixed[:, :, start : start + step] = logits.softmax(-1, dtype=logits.dtype) @ value
+        return self.out(mixed.transpose(1, 2).flatten(2))
 
     def _points(self, coordinates: Tensor, scaling: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
         points = self.distance(coordinates, *scaling)
