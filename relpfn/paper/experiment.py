@@ -1,7 +1,5 @@
 """Run a profile: generate, train, score. Each result is kept under a hash of its settings and its code, and reused."""
 
-import hashlib
-import json
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -18,11 +16,12 @@ from tqdm.auto import tqdm
 
 from relpfn.benchmarks.suites import find_suite
 from relpfn.benchmarks.tasks import Entry
-from relpfn.model.checkpoint import DEFAULT_WEIGHTS, build, load_model, read_header
+from relpfn.model.checkpoint import build, load_model, read_header
 from relpfn.paper.corpus import load_stage, stage_key
 from relpfn.paper.evaluation import REFERENCES, prepare, score
 from relpfn.paper.families import FAMILIES, Schedule
 from relpfn.paper.profile import Corpus, Profile
+from relpfn.paper.trials import Predictor, Trial
 from relpfn.settings import read_settings
 from relpfn.storage import code_fingerprint, fingerprint
 from relpfn.threads import one_thread
@@ -81,24 +80,13 @@ class Experiment:
 
     def train(self, *families: str) -> None:
         """Train these families (by default the profile's) for every seed, after those that they start from."""
-        specs = {name: FAMILIES[name] for name in families or self.profile.families}
-        starts = [spec.starts_from for spec in specs.values() if spec.starts_from]
-        # Those that others start from go first, with one more for company, so that no core waits for them.
-        company = [name for name, spec in specs.items() if not spec.starts_from and name not in starts][:1]
-        for wave in ([*starts, *company] if starts else [], specs):
-            jobs = []
-            for name in dict.fromkeys(wave):
-                spec = FAMILIES[name]
-                for seed in self.profile.seeds_of(name):
-                    last = self.last_checkpoint(name, seed)
-                    if spec.corpus and not last.exists():
-                        start = (
-                            self.last_checkpoint(spec.starts_from, seed) if spec.starts_from else self.profile.backbone
-                        )
-                        jobs.append((name, self.profile.corpora[spec.corpus], start, seed, self.runs, last.parent))
-            for kind in dict.fromkeys(FAMILIES[name].corpus for name, *_ in jobs):
-                self.corpus(kind)  # on disk before any worker reads it
-            self._map(_train_family, jobs, "training")
+        names = families or self.profile.families
+        starts = {name: start for name in names if (start := FAMILIES[name].starts_from)}
+        if first := [start for name, start in starts.items() if FAMILIES[name].corpus]:
+            # One more family goes with them, so that no core waits.
+            company = [name for name in names if name not in starts and name not in first][:1]
+            self._train_together([*first, *company])
+        self._train_together([*names, *starts.values()])
 
     def run(self, *families: str) -> pd.DataFrame:
         """Tidy scores of these families; by default, of the profile's families and of the reference models."""
@@ -108,50 +96,50 @@ class Experiment:
         tasks = {entry: prepare(entry, self.runs) for entry in self.entries if entry.benchmark in benchmarks}
         if trained:
             self.train(*trained)
-        results, jobs, rows = [], [], []
-        for labels, predictor, version in self._predictors(names):
-            for entry, task in tasks.items():
-                if labels["family"] in FAMILIES and FAMILIES[labels["family"]].benchmark != entry.benchmark:
-                    continue
-                # The paper scores single tables at its longest context only.
-                contexts = self.profile.scoring.contexts[-1 if entry.benchmark == "single_table" else 0 :]
-                scoring = replace(self.profile.scoring, contexts=contexts)
-                about = labels | {"benchmark": entry.benchmark, "task": entry.name}
-                if isinstance(task, str):
-                    rows += [about | {"context": size, "seed": 0, "note": task} for size in contexts]
-                    continue
-                key = fingerprint(version, task.name, scoring, code_fingerprint("paper/evaluation.py"))
-                results.append((about, self.runs / "scores" / f"{key}.json"))
-                if not results[-1][1].exists():
-                    jobs.append((predictor, task, scoring, results[-1][1]))
-        self._map(score, jobs, "scoring")
-        rows = [about | row for about, path in results for row in json.loads(path.read_text())] + rows
-        return pd.DataFrame(rows, columns=COLUMNS)
+        trials = [
+            Trial(predictor, entry, task, self.profile.scoring, self.runs)
+            for name in names
+            for predictor in self._predictors(name)
+            for entry, task in tasks.items()
+            if name in REFERENCES or FAMILIES[name].benchmark == entry.benchmark
+        ]
+        self._map(score, [trial.arguments for trial in trials if trial.due], "scoring")
+        return pd.DataFrame([row for trial in trials for row in trial.rows()], columns=COLUMNS)
 
     def training_log(self, family: str, seed: int = 0) -> dict[str, Any]:
         """The steps, seconds and loss curve of a trained family."""
         return dict(read_header(self.last_checkpoint(family, seed))["record"])
 
-    def _predictors(self, names: Sequence[str]) -> list[tuple[dict[str, Any], Path | str, str]]:
-        """What to score: its labels in the scores, the predictor, and a text that changes whenever it does."""
-        found: list[tuple[dict[str, Any], Path | str, str]] = []
-        for name in names:
-            if name in REFERENCES:
-                version = name
-                if name == "relpfn":
-                    version = hashlib.sha256(DEFAULT_WEIGHTS.read_bytes()).hexdigest() + code_fingerprint(
-                        "estimators/*.py", "model/*.py"
-                    )
-                found.append(({"family": name, "stage": "all", "train_seed": 0}, name, version))
+    def schedule(self, family: str, seed: int = 0) -> Schedule:
+        """The batches that a family trains on."""
+        kind = FAMILIES[family].corpus
+        if kind is None:
+            raise ValueError(f"Family {family} trains on nothing.")
+        return _schedule(family, self.profile.corpora[kind], seed, self.runs)
+
+    def _train_together(self, names: Sequence[str]) -> None:
+        jobs = []
+        for name in dict.fromkeys(names):
+            spec = FAMILIES[name]
+            seeds = [seed for seed in self.profile.seeds_of(name) if not self.last_checkpoint(name, seed).exists()]
+            if spec.corpus is None or not seeds:
                 continue
-            for seed in self.profile.seeds_of(name):
-                for stage, path in list(self.checkpoints(name, seed).items())[
-                    0 if self.profile.scoring.every_stage else -1 :
-                ]:
-                    found.append(
-                        ({"family": name, "stage": stage, "train_seed": seed}, path, f"{path.parent.name}/{stage}")
-                    )
-        return found
+            self.corpus(spec.corpus)  # on disk before any worker reads it
+            for seed in seeds:
+                start = self.last_checkpoint(spec.starts_from, seed) if spec.starts_from else self.profile.backbone
+                folder = self.last_checkpoint(name, seed).parent
+                jobs.append((name, self.profile.corpora[spec.corpus], start, seed, self.runs, folder))
+        self._map(_train_family, jobs, "training")
+
+    def _predictors(self, name: str) -> list[Predictor]:
+        if name in REFERENCES:
+            return [Predictor(name)]
+        stages = slice(0 if self.profile.scoring.every_stage else -1, None)
+        return [
+            Predictor(name, path, seed)
+            for seed in self.profile.seeds_of(name)
+            for path in list(self.checkpoints(name, seed).values())[stages]
+        ]
 
     def _map(self, function: Callable[..., None], jobs: Sequence[tuple[Any, ...]], title: str) -> None:
         if jobs:
@@ -165,11 +153,15 @@ class Experiment:
         return nullcontext() if self.jobs is None else parallel_config(n_jobs=self.jobs)
 
 
-@one_thread()
-def _train_family(name: str, corpus: Corpus, start: Path | dict[str, int], seed: int, runs: Path, folder: Path) -> None:
+def _schedule(name: str, corpus: Corpus, seed: int, runs: Path) -> Schedule:
     family = FAMILIES[name]
     stages = {stage: load_stage(corpus, stage, runs) for stage in corpus.stages if stage not in family.without}
-    schedule = Schedule(family, stages, corpus.batch, seed)
+    return Schedule(family, stages, corpus.batch, seed)
+
+
+@one_thread()
+def _train_family(name: str, corpus: Corpus, start: Path | dict[str, int], seed: int, runs: Path, folder: Path) -> None:
+    schedule = _schedule(name, corpus, seed, runs)
     model = load_model(start) if isinstance(start, Path) else build("transformer", start, seed)
-    optimiser = replace(corpus.optimiser, rate=corpus.optimiser.rate * family.rate_factor)
+    optimiser = replace(corpus.optimiser, rate=corpus.optimiser.rate * FAMILIES[name].rate_factor)
     train(model, schedule.batch_at, schedule.checkpoints, optimiser, folder)
