@@ -53,6 +53,7 @@ tables: $(READY)
 # Make a finished run the one that the committed notebooks show. Follow it with `make notebooks`.
 record: $(READY)
 	mkdir -p tables/recorded && cp tables/$(PROFILE)/scores.csv tables/$(PROFILE)/record.json tables/recorded
+	$(if $(wildcard tables/$(PROFILE)/losses.csv),cp tables/$(PROFILE)/losses.csv tables/recorded,rm -f tables/recorded/losses.csv)
 	$(BIN)/python -m relpfn tables recorded
 
 ordering: $(READY)

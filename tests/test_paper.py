@@ -5,15 +5,18 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from sklearn.metrics import log_loss
 
 from relpfn.paper import experiment as module
 from relpfn.paper.experiment import Experiment
 from relpfn.paper.families import FAMILIES, Schedule
+from relpfn.paper.learning import base_rate_loss
 from relpfn.paper.profile import Profile
-from relpfn.report.results import record_results
+from relpfn.report.results import Results, record_results
 from relpfn.report.verification import Disagreement, check_ours
 from relpfn.report.write import write_report
 from relpfn.settings import read_settings
+from relpfn.training.trainer import Batch
 
 
 def project(root, folder, shop):
@@ -43,10 +46,15 @@ def test_a_run_writes_every_table_and_redoes_only_what_changed(root, tmp_path, s
     results = record_results(Experiment("tiny", root=project(root, tmp_path, shop), jobs=1))
     write_report(results)
     tables = tmp_path / "tables/tiny"
-    assert len(list(tables.glob("table?.*"))) == 27 and len(list((tmp_path / "figures/tiny").iterdir())) == 5
+    assert len(list(tables.glob("table?.*"))) == 27 and len(list((tmp_path / "figures/tiny").iterdir())) == 6
     assert "Not run: broken" in (tables / "table1.md").read_text() and "not run" in (tables / "table6.csv").read_text()
     assert "'=a_b&c" in (tables / "table5.csv").read_text() and r"=a\_b\&c" in (tables / "table5.tex").read_text()
     assert len(check_ours(results).frame) > 20
+    assert results.losses.groupby("family")["step"].max().to_dict() == {
+        name: 3 if name in ("A", "B", "B-padded", "G") else 4 for name in ("A", "B", "B-padded", "C", "E", "F", "G")
+    }
+    (tables / "losses.csv").unlink()
+    write_report(Results.read("tiny", tmp_path))  # scores alone are enough
     results.scores.loc[0, "auc"] += 0.01
     with pytest.raises(Disagreement, match="A TF07"):
         check_ours(results)
@@ -61,6 +69,21 @@ def test_a_run_writes_every_table_and_redoes_only_what_changed(root, tmp_path, s
     path.write_text(yaml.safe_dump(profile, sort_keys=False))
     Experiment("tiny", root=tmp_path, jobs=1).run()
     assert sorted(trained) == ["C", "E", "F"]
+
+
+def test_a_study_reports_the_claims_that_its_families_test(root, tmp_path, shop):
+    path = project(root, tmp_path, shop) / "params/tiny.yaml"
+    path.write_text(path.read_text() + "study: true\nfamilies: [C, D]\n")  # D needs A, which is not named
+    write_report(record_results(Experiment("tiny", root=tmp_path, jobs=1)))
+    assert not list((tmp_path / "tables/tiny").glob("table*"))
+    written = pd.read_csv(tmp_path / "tables/tiny/verdicts.csv", index_col="measure")
+    assert written["verdict"].ne("not run").to_dict() == {"C minus RDB-PFN": False, "D minus C": True}
+
+
+def test_the_base_rate_loss_is_the_log_loss_of_a_constant_guess():
+    target = np.array([[1, 1, 1, 0, 1, 0], [0, 0, 0, 0, 0, 1]], float)
+    expected = log_loss([1, 0, 0, 1], [4 / 6, 4 / 6, 1 / 6, 1 / 6])
+    assert base_rate_loss(Batch(np.zeros((2, 6, 1)), target, 4)) == pytest.approx(expected)
 
 
 def test_a_dask_cluster_gives_the_scores_of_a_serial_run(root, tmp_path, shop):
@@ -90,7 +113,7 @@ def test_twins_get_the_same_tasks_and_steps():
 
 
 def test_full_profiles_have_the_paper_counts_and_typos_are_errors(root, tmp_path):
-    for name in ("overnight", "paper"):
+    for name in ("overnight", "paper", "paper-subset"):
         corpora = read_settings(Profile, root / f"params/{name}.yaml").corpora.values()
         assert [sum(stage.count for stage in corpus.stages.values()) for corpus in corpora] == [13_300, 5_500]
     (tmp_path / "p.yaml").write_text((root / "params/smoke.yaml").read_text().replace("rate:", "rte:"))

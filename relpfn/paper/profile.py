@@ -47,6 +47,7 @@ class Profile(Settings):
     train_seeds: int = 1
     families: tuple[str, ...] = ("A", "B", "B-padded", "C", "D", "E", "F", "G")
     one_seed: tuple[str, ...] = ()  # costly families, trained once whatever `train_seeds` says
+    study: bool = False  # report the verdicts alone, without Tables 1-9
 
     def seeds_of(self, family: str) -> range:
         return range(1 if family in self.one_seed else self.train_seeds)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from relpfn.paper.families import FAMILIES
 from relpfn.plotting import new_figure
 from relpfn.report.published import published_averages
 from relpfn.report.results import Results
@@ -11,6 +12,7 @@ from relpfn.report.tables import row_name, shared_tasks
 from relpfn.report.verdicts import final_scores
 
 TITLES = {"single_table": "single tables", "relational": "relational tasks"}
+APART = "released weights, measured apart"
 
 
 def paper_figures(results: Results) -> dict[str, Figure]:
@@ -20,33 +22,46 @@ def paper_figures(results: Results) -> dict[str, Figure]:
         "single_tasks": heat_map(results, "single_table"),
         "relational_tasks": heat_map(results, "relational"),
         "ablations": ablations(results, ["D", "E", "F", "C", "G"], "relational"),
+        "learning": learning(results),
     }
 
 
 def curriculum(results: Results, benchmark: str, family: str, others: list[str]) -> Figure:
     """A family stage by stage, with other families as levels. Ours and the published get a panel each."""
-    figure, panels = new_figure(2, width=10, sharey=True)
-    context = results.scores["context"].max()
-    count, shared = len(results.tasks(benchmark, run=True)), len(shared_tasks(results, benchmark))
-    sources = {
-        f"Ours ({results.profile}): {count} {TITLES[benchmark]}, {shared} of them the paper's": results.per_task.mean(
-            axis=1
-        ),
-        f"Published: the paper's {TITLES[benchmark]}": published_averages(),
-    }
-    for axes, (title, means) in zip(panels, sources.items(), strict=True):
-        stages = results.stages(family)
-        axes.plot(stages, [means.get((family, s, benchmark, context), np.nan) for s in stages], "o-", label=family)
-        levels = [(other, stage) for other in others for stage in results.stages(other)[-1:]] + [("RDB-PFN", "full")]
-        for index, row in enumerate(levels, 1):
-            if (level := means.get((*row, benchmark, context))) is not None:
-                axes.axhline(level, color=f"C{index}", linestyle="--", label=row[0])
-        axes.set_title(title, size=10)
+    figure, (ours, theirs) = new_figure(2, width=10, height=4.4, sharey=True)
+    context, stages = results.scores["context"].max(), results.stages(family)
+    levels = [(other, results.stages(other)[-1]) for other in others if results.stages(other)] + [("RDB-PFN", "full")]
+    for axes, means in ((ours, results.per_task.mean(axis=1)), (theirs, published_averages())):
+        curve = [means.get((family, stage, benchmark, context), np.nan) for stage in stages]
+        axes.plot(stages, curve, "o-", label=_legend(family))
+        for index, (other, stage) in enumerate(levels, 1):
+            if (level := means.get((other, stage, benchmark, context))) is not None:
+                colour = "grey" if other == "RDB-PFN" else f"C{index}"
+                axes.axhline(level, color=colour, linestyle="--", label=_legend(other))
         axes.tick_params(labelsize=8)
-    panels[0].set_ylabel(f"mean ROC-AUC at context {context}")
-    lines = {line.get_label(): line for axes in panels for line in axes.lines}
-    figure.legend(lines.values(), lines, loc="outside right center", frameon=False)
+
+    scores = results.scores.query("benchmark == @benchmark and context == @context")
+    runs = scores.groupby(["family", "stage", "train_seed"])["auc"].mean().groupby(["family", "stage"])
+    low, high = runs.min(), runs.max()
+    if stages:
+        ours.fill_between(stages, low[family][stages], high[family][stages], alpha=0.15, linewidth=0)
+    for index, level in enumerate(levels[:-1], 1):
+        ours.axhspan(low[level], high[level], color=f"C{index}", alpha=0.15, linewidth=0)
+
+    count, shared = len(results.tasks(benchmark, run=True)), len(shared_tasks(results, benchmark))
+    spread = "\nshaded: the range over training seeds" * bool((high > low)[[family, *others]].any())
+    ours.set_title(
+        f"Ours ({results.profile}): {count} {TITLES[benchmark]}, {shared} of them the paper's{spread}", size=10
+    )
+    theirs.set_title(f"Published: the paper's {TITLES[benchmark]}", size=10)
+    ours.set_ylabel(f"mean ROC-AUC at context {context}")
+    lines = {line.get_label(): line for line in (*ours.lines, *theirs.lines)}
+    figure.legend(lines.values(), lines, loc="outside lower center", ncols=2, frameon=False, fontsize=9)
     return figure
+
+
+def _legend(family: str) -> str:
+    return f"{family}: {FAMILIES[family].title}" if family in FAMILIES else f"{family} (left: {APART})"
 
 
 def heat_map(results: Results, benchmark: str) -> Figure:
@@ -64,7 +79,8 @@ def heat_map(results: Results, benchmark: str) -> Figure:
         )
     axes.set_xticks(range(len(keys)), [row_name(*key[:2]) for key in keys], rotation=45, ha="right", size=8)
     axes.set_yticks(range(len(tasks)), tasks, size=8, parse_math=False)
-    axes.set_title(f"Ours ({results.profile}): {TITLES[benchmark]}", size=10)
+    note = f". RDB-PFN: {APART}" * any(key[0] == "RDB-PFN" for key in keys)
+    axes.set_title(f"Ours ({results.profile}): {TITLES[benchmark]}{note}", size=10)
     return figure
 
 
@@ -78,6 +94,22 @@ def ablations(results: Results, families: list[str], benchmark: str) -> Figure:
     axes.set(ylim=(len(families) - 0.5, -0.5), xlabel="mean ROC-AUC; one dot a training seed")
     axes.grid(axis="y", alpha=0.3)
     axes.set_title(f"Ours ({results.profile}): {len(results.tasks(benchmark, run=True))} {TITLES[benchmark]}", size=10)
+    return figure
+
+
+def learning(results: Results, families: list[str] | None = None) -> Figure:
+    """How far each run's training loss is below the base rate's. At zero, a model makes no use of the columns."""
+    figure, axes = new_figure(width=8, height=3.4)
+    axes.axhline(0, color="grey", linewidth=0.8)
+    losses = results.losses
+    for index, family in enumerate(families or losses["family"].unique()):
+        for place, (_, run) in enumerate(losses[losses["family"] == family].groupby("train_seed")):
+            gain = (run["base_rate_loss"] - run["loss"]).rolling(7, min_periods=1, center=True).median()
+            axes.plot(run["step"], gain, color=f"C{index}", linewidth=1.2, label=None if place else family)
+    axes.set(xlabel="step; one line a training seed", ylabel="base rate's loss minus the model's")
+    axes.set_title(f"Ours ({results.profile}): " + ("training" if len(losses) else "no losses.csv"), size=10)
+    if axes.get_legend_handles_labels()[0]:
+        figure.legend(loc="outside right center", frameon=False)
     return figure
 
 

@@ -52,4 +52,6 @@ def released_rdbpfn() -> pd.DataFrame:
         & (scores["protocol"] != "rolling")
     ]
     stage = scores["model"].str.contains("single-table").map({True: "single-table", False: "full"})
-    return scores.assign(family="RDB-PFN", stage=stage, context=scores["context"].astype(int))[[*KEY, "task", "auc"]]
+    scores = scores.assign(family="RDB-PFN", stage=stage, context=scores["context"].astype(int))
+    # Its single-table weights were not measured on frozen rel-f1, so they have no relational average.
+    return scores.query("stage == 'full' or benchmark == 'single_table'")[[*KEY, "task", "auc"]]

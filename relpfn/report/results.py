@@ -1,4 +1,4 @@
-"""A profile's recorded results: `scores.csv`, and `record.json`, which says how they were made."""
+"""A profile's results: `scores.csv`, `losses.csv`, and `record.json`, which says how they were made."""
 
 import json
 import platform
@@ -14,8 +14,10 @@ import joblib
 import pandas as pd
 import torch
 
+from relpfn.model.backbone import best_device, fast_arithmetic
 from relpfn.paper.experiment import Experiment
 from relpfn.paper.families import FAMILIES
+from relpfn.paper.learning import LOSS_COLUMNS, learning_curves
 from relpfn.report.published import KEY, released_rdbpfn
 from relpfn.storage import atomic
 
@@ -38,6 +40,12 @@ class Results:
     @property
     def profile(self) -> str:
         return str(self.record.get("profile", self.name))
+
+    @cached_property
+    def losses(self) -> pd.DataFrame:
+        """Empty for a folder that holds scores alone."""
+        path = self.root / "tables" / self.name / "losses.csv"
+        return pd.read_csv(path) if path.exists() else pd.DataFrame(columns=LOSS_COLUMNS)
 
     @cached_property
     def per_task(self) -> pd.DataFrame:
@@ -68,44 +76,21 @@ class Results:
 
 
 def record_results(experiment: Experiment) -> Results:
-    """Run everything that is missing, and write the profile's scores and record."""
-    profile, clock, started = experiment.profile, experiment.runs / "seconds.txt", time.monotonic()
+    """Run everything that is missing, and write the profile's scores, losses and record."""
+    clock, started = experiment.runs / "seconds.txt", time.monotonic()
     earlier = float(clock.read_text()) if clock.exists() else 0.0
     try:
-        scores = experiment.run()
+        scores = experiment.run().to_csv(index=False, lineterminator="\n")
     finally:  # a run that is interrupted and resumed counts all its pieces
-        elapsed = earlier + time.monotonic() - started
-        with atomic(clock) as temporary:
-            temporary.write_text(str(elapsed))
-    seconds = sum(
-        experiment.training_log(family, seed)["seconds"]
-        for family in profile.families
-        for seed in profile.seeds_of(family)
-        if FAMILIES[family].corpus
-    )
-    record = {
-        "profile": experiment.name,
-        "suite": Path(experiment.suite).name,
-        "date": datetime.now(UTC).date().isoformat(),
-        "commit": _commit(experiment.root),
-        "hardware": hardware(),
-        "run_seconds": round(elapsed),
-        "training_seconds": round(seconds),
-        "settings": asdict(profile),
-    }
+        seconds = earlier + time.monotonic() - started
+        _write(clock, str(seconds))
     folder = experiment.root / "tables" / experiment.name
-    files = {
-        "record.json": json.dumps(record, indent=1) + "\n",
-        "scores.csv": scores.to_csv(index=False, lineterminator="\n"),
-    }
+    complete = all((folder / name).exists() for name in ("record.json", "losses.csv", "scores.csv"))
     # Unchanged scores keep their record, which says when they were made.
-    if (
-        not all((folder / name).exists() for name in files)
-        or (folder / "scores.csv").read_bytes() != files["scores.csv"].encode()
-    ):
-        for name, text in files.items():
-            with atomic(folder / name) as temporary:
-                temporary.write_bytes(text.encode())
+    if not complete or (folder / "scores.csv").read_bytes() != scores.encode():
+        _write(folder / "record.json", json.dumps(_record(experiment, seconds), indent=1) + "\n")
+        _write(folder / "losses.csv", learning_curves(experiment).to_csv(index=False, lineterminator="\n"))
+        _write(folder / "scores.csv", scores)
     return Results.read(experiment.name, experiment.root)
 
 
@@ -116,9 +101,31 @@ def hardware() -> str:
     )
 
 
+def _record(experiment: Experiment, seconds: float) -> dict[str, Any]:
+    profile, device = experiment.profile, best_device()
+    trained = [(name, seed) for name in profile.families if FAMILIES[name].corpus for seed in profile.seeds_of(name)]
+    with fast_arithmetic(device):
+        bfloat16 = torch.is_autocast_enabled(device.type)
+    return {
+        "profile": experiment.name,
+        "suite": Path(experiment.suite).name,
+        "date": datetime.now(UTC).date().isoformat(),
+        "commit": _commit(experiment.root),
+        "hardware": hardware(),
+        "arithmetic": f"{'bfloat16' if bfloat16 else 'float32'}, PyTorch {torch.__version__}",
+        "run_seconds": round(seconds),
+        "training_seconds": round(sum(experiment.training_log(*run)["seconds"] for run in trained)),
+        "settings": asdict(profile),
+    }
+
+
 def _commit(root: Path) -> str:
     if not (root / ".git").exists():
         return "unknown"
-    return subprocess.run(
-        ["git", "rev-parse", "--short", "HEAD"], cwd=root, capture_output=True, text=True
-    ).stdout.strip()
+    describe = ["git", "describe", "--always", "--dirty", "--exclude=*"]
+    return subprocess.run(describe, cwd=root, capture_output=True, text=True).stdout.strip()
+
+
+def _write(path: Path, text: str) -> None:
+    with atomic(path) as temporary:
+        temporary.write_bytes(text.encode())

@@ -14,6 +14,7 @@ Row = tuple[str, str]  # family and stage
 REFERENCES = [("random forest", "all"), ("logistic regression", "all"), ("relpfn", "all")]
 SINGLE_PEERS = [("RDB-PFN", "single-table"), ("RDB-PFN", "full"), *REFERENCES]
 RELATIONAL_PEERS = [("RDB-PFN", "full"), *REFERENCES]
+FROZEN = " The paper's own tasks are scored frozen wherever RelBench freezes them."
 MEASURED = " RDB-PFN under 'ours' is its released weights, measured apart from this code with up to 2,000 queries."
 
 
@@ -94,7 +95,8 @@ def _per_task(
     contexts: Sequence[int],
     tasks: Sequence[str] | None = None,
 ) -> Report:
-    tasks = results.tasks(benchmark) if tasks is None else tasks
+    theirs = set(published_scores()["task"])
+    tasks = sorted(results.tasks(benchmark) if tasks is None else tasks, key=lambda task: task not in theirs)
     run = results.tasks(benchmark, run=True)
     lines = {}
     for context in contexts:
@@ -106,9 +108,9 @@ def _per_task(
                     line = line.astype(object).where(line.index.isin(run), NOT_RUN) if source == "ours" else line
                     lines[f"{row_name(*row)}, ctx {context} ({source})"] = line
     frame = pd.DataFrame(list(lines.values()), pd.Index(list(lines), name="model"), columns=tasks)
-    theirs = set(published_scores()["task"])
     frame.columns = [task if task in theirs else f"{task} (stand-in)" for task in tasks]
     note = MEASURED if any(name.startswith("RDB-PFN") and name.endswith("(ours)") for name in lines) else ""
+    note += FROZEN * (benchmark == "relational" and bool(theirs.intersection(tasks)))
     return Report(f"{title}. ROC-AUC, profile {results.profile}, suite {results.record['suite']}.{note}", frame)
 
 
@@ -118,10 +120,9 @@ def _scope(results: Results, benchmark: str, total: int) -> str:
     if len(shared) == len(tasks) == total:
         text += f"on the paper's {total} tasks."
     else:
-        others = [task for task in tasks if task not in shared]
         text += f"on {len(shared)} of the paper's tasks ({', '.join(shared) or 'none'}) "
-        text += f"and {len(others)} stand-ins ({', '.join(others) or 'none'})."
-        text += " Averages over different tasks cannot be compared."
+        text += f"and {len(tasks) - len(shared)} stand-ins. Averages over different tasks cannot be compared."
+    text += FROZEN * (benchmark == "relational" and bool(shared))
     if missing := [task for task in results.tasks(benchmark) if task not in tasks]:
         text += f" Not run: {', '.join(missing)}."
     measured = any(key[0] == "RDB-PFN" and key[2] == benchmark for key in results.per_task.index)

@@ -60,6 +60,11 @@ def claims_about(*measures: str) -> list[Claim]:
     return [claim for claim in CLAIMS if claim.measure in measures]
 
 
+def claims_within(families: Sequence[str]) -> list[Claim]:
+    """The claims that a run of these families can test."""
+    return [claim for claim in CLAIMS if {claim.first, claim.second}.intersection(FAMILIES) <= set(families)]
+
+
 def verdicts(results: Results, claims: Sequence[Claim] = CLAIMS) -> Report:
     rows = {}
     for claim in claims:
