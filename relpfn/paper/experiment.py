@@ -1,8 +1,8 @@
 """Run a profile: generate, train, score. Each result is kept under a hash of its settings and its code, and reused."""
 
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -143,14 +143,16 @@ class Experiment:
 
     def _map(self, function: Callable[..., None], jobs: Sequence[tuple[Any, ...]], title: str) -> None:
         if jobs:
-            with self._workers(), warnings.catch_warnings():
-                # joblib replaces a worker that has grown, as each does by training. No job is lost.
-                warnings.filterwarnings("ignore", "A worker stopped")
+            with self._workers():
                 done = Parallel(return_as="generator_unordered", batch_size=1)(delayed(function)(*job) for job in jobs)
                 list(tqdm(done, title, len(jobs), disable=None, leave=False))
 
-    def _workers(self) -> Any:
-        return nullcontext() if self.jobs is None else parallel_config(n_jobs=self.jobs)
+    @contextmanager
+    def _workers(self) -> Iterator[None]:
+        with warnings.catch_warnings(), nullcontext() if self.jobs is None else parallel_config(n_jobs=self.jobs):
+            # joblib replaces a worker that has grown, as each does by training. No job is lost.
+            warnings.filterwarnings("ignore", "A worker stopped")
+            yield
 
 
 def _schedule(name: str, corpus: Corpus, seed: int, runs: Path) -> Schedule:
