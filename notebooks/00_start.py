@@ -17,7 +17,8 @@
 #
 # *Curriculum Matters* (Abolhasani and Ganapathy, 2026) reports that the **order** of the synthetic tables decides
 # whether a PFN learns: narrow to wide gives 0.703 ROC-AUC, and the same tables all at once give 0.541 (published
-# figures). These notebooks rebuild the experiments and test that claim and four others.
+# figures). These notebooks rebuild the experiments and test that claim and four others. For the answers alone, go to
+# [the verdicts](10_analysis.ipynb#Verdicts).
 #
 # | Notebook | Question |
 # |---|---|
@@ -32,11 +33,14 @@
 # | [Analysis](10_analysis.ipynb) | Tables 1-9, figures, and the verdicts |
 # | [Verification](11_verification.ipynb) | Do the averages follow from the per-task figures? |
 # | [Ordering](12_ordering.ipynb) | The headline claim, with more seeds and controls |
+# | [Paper subset](13_paper_subset.ipynb) | Do the verdicts survive more seeds and more training? |
 # | [Predict](20_predict.ipynb) | Who will churn, in your own tables? |
 # | [Default model](21_default_model.ipynb) | How was the shipped model made, and how good is it? |
 # | [Speed](22_speed.ipynb) | How fast is it beside its peers? |
 #
-# `make paper` runs the notebooks up to the verification. A **profile** in `params/` sets the size of the run.
+# A **profile** in `params/` sets the size of a run. The notebooks *show* a recorded run at the paper's size, and
+# *train* the tiny `smoke` profile, so that each opens quickly. `make paper PROFILE=...` runs them up to the
+# verification with one profile for both.
 
 # %% tags=["parameters"]
 profile = "smoke"  # what this notebook trains

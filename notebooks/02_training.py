@@ -23,11 +23,12 @@ data = ""  # "official", "embedded" or a folder, in place of the profile's suite
 
 # %% tags=["nbval-ignore-output"]
 from relpfn.paper.experiment import Experiment
-from relpfn.report.figures import loss_curves
+from relpfn.report.figures import learning
 from relpfn.report.results import record_results
 
 experiment = Experiment(profile, data, root="..")
-scores = record_results(experiment).scores
+run = record_results(experiment)
+scores = run.scores
 assert scores["auc"].dropna().between(0, 1).all()
 scores.head()
 
@@ -40,10 +41,10 @@ scores.dropna(subset="note").groupby("task")["note"].first().to_dict()
 
 # %% [markdown]
 # A PFN first learns to predict the context's base rate, and stays on that plateau until it finds how to compare
-# rows. The smoke profile is far too short to leave it.
+# rows. That plateau is the zero line below. The smoke profile is far too short to leave it.
 
 # %%
-loss_curves({name: experiment.training_log(name) for name in experiment.profile.families if name != "D"})
+learning(run)
 
 # %% [markdown]
 # Next: [Family A](03_family_a.ipynb).

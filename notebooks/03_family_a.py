@@ -19,21 +19,16 @@ profile = "smoke"  # what this notebook trains
 data = ""  # "official", "embedded" or a folder, in place of the profile's suite
 results = "recorded"  # the folder of tables/ whose scores are shown
 
-# %% tags=["nbval-ignore-output"]
+# %% [markdown]
+# ## The result
+# Mean ROC-AUC at each context length.
+
+# %%
 from relpfn.paper.experiment import Experiment
 from relpfn.report.figures import curriculum
 from relpfn.report.results import Results
 from relpfn.report.verdicts import claims_about, verdicts
 
-scores = Experiment(profile, data, root="..").run("A")
-assert scores["auc"].dropna().between(0, 1).all()
-scores.pivot_table("auc", ["family", "stage"], "context", sort=False).round(3)
-
-# %% [markdown]
-# That is the mean ROC-AUC of `profile`, trained here or found in `runs/`. The smoke profile only shows that the code
-# runs, so the rest of this page reads the scores in `results`.
-
-# %%
 recorded = Results.read(results, root="..")
 recorded.summary("A", "random forest", "logistic regression")
 
@@ -41,10 +36,23 @@ recorded.summary("A", "random forest", "logistic regression")
 curriculum(recorded, "single_table", "A", [])
 
 # %%
-verdicts(recorded, claims_about("A"))
+verdicts(recorded, claims_about("A", "A minus published A"))
 
 # %% [markdown]
+# ## What it means
+# In the recorded run A ends above the published level. The first interval is wide because some tasks are far easier
+# than others; the second pairs that away.
+#
 # Each stage is both wider and *later*. A rising curve therefore cannot tell the value of order from the value of more
 # steps: that takes the same steps in another order.
 #
+# ## Run it
+# This trains and scores `profile`, or finds that done in `runs/`. The smoke profile only shows that the code runs.
+
+# %% tags=["nbval-ignore-output"]
+scores = Experiment(profile, data, root="..").run("A")
+assert scores["auc"].dropna().between(0, 1).all()
+scores.pivot_table("auc", ["family", "stage"], "context", sort=False).round(3)
+
+# %% [markdown]
 # Next: [Family B](04_family_b.ipynb).

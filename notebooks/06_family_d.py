@@ -19,20 +19,15 @@ profile = "smoke"  # what this notebook trains
 data = ""  # "official", "embedded" or a folder, in place of the profile's suite
 results = "recorded"  # the folder of tables/ whose scores are shown
 
-# %% tags=["nbval-ignore-output"]
+# %% [markdown]
+# ## The result
+# Mean ROC-AUC at each context length.
+
+# %%
 from relpfn.paper.experiment import Experiment
 from relpfn.report.results import Results
 from relpfn.report.verdicts import claims_about, verdicts
 
-scores = Experiment(profile, data, root="..").run("D")
-assert scores["auc"].dropna().between(0, 1).all()
-scores.pivot_table("auc", ["family", "stage"], "context", sort=False).round(3)
-
-# %% [markdown]
-# That is the mean ROC-AUC of `profile`, trained here or found in `runs/`. The smoke profile only shows that the code
-# runs, so the rest of this page reads the scores in `results`.
-
-# %%
 recorded = Results.read(results, root="..")
 recorded.summary("D", "C")
 
@@ -40,7 +35,18 @@ recorded.summary("D", "C")
 verdicts(recorded, claims_about("D minus C"))
 
 # %% [markdown]
+# ## What it means
 # "Nearly matches" is taken to mean no more than 0.02 behind. If it holds, DFS has turned the relational problem
-# into an ordinary tabular one.
+# into an ordinary tabular one. In the recorded run D wins only because C has not started to learn;
+# [against a C that has](13_paper_subset.ipynb), the two are close.
 #
+# ## Run it
+# This trains and scores `profile`, or finds that done in `runs/`. The smoke profile only shows that the code runs.
+
+# %% tags=["nbval-ignore-output"]
+scores = Experiment(profile, data, root="..").run("D")
+assert scores["auc"].dropna().between(0, 1).all()
+scores.pivot_table("auc", ["family", "stage"], "context", sort=False).round(3)
+
+# %% [markdown]
 # Next: [Family E](07_family_e.ipynb).

@@ -19,20 +19,15 @@ profile = "smoke"  # what this notebook trains
 data = ""  # "official", "embedded" or a folder, in place of the profile's suite
 results = "recorded"  # the folder of tables/ whose scores are shown
 
-# %% tags=["nbval-ignore-output"]
+# %% [markdown]
+# ## The result
+# Mean ROC-AUC at each context length.
+
+# %%
 from relpfn.paper.experiment import Experiment
 from relpfn.report.results import Results
 from relpfn.report.verdicts import claims_about, verdicts
 
-scores = Experiment(profile, data, root="..").run("E")
-assert scores["auc"].dropna().between(0, 1).all()
-scores.pivot_table("auc", ["family", "stage"], "context", sort=False).round(3)
-
-# %% [markdown]
-# That is the mean ROC-AUC of `profile`, trained here or found in `runs/`. The smoke profile only shows that the code
-# runs, so the rest of this page reads the scores in `results`.
-
-# %%
 recorded = Results.read(results, root="..")
 recorded.summary("D", "E", "F")
 
@@ -40,7 +35,18 @@ recorded.summary("D", "E", "F")
 verdicts(recorded, claims_about("E minus F"))
 
 # %% [markdown]
-# E and F differ only in their starting weights. E has also had more steps in all, so a gain shows that the warm-up is
-# useful, not that single tables are better than as many more relational ones.
+# ## What it means
+# E and F differ only in their starting weights. In the recorded run the gap is large because F never starts to learn,
+# and E adds little to D. E has had more steps in all, so its gain shows that the warm-up is useful, not that single
+# tables are better than as many more relational ones.
 #
+# ## Run it
+# This trains and scores `profile`, or finds that done in `runs/`. The smoke profile only shows that the code runs.
+
+# %% tags=["nbval-ignore-output"]
+scores = Experiment(profile, data, root="..").run("E")
+assert scores["auc"].dropna().between(0, 1).all()
+scores.pivot_table("auc", ["family", "stage"], "context", sort=False).round(3)
+
+# %% [markdown]
 # Next: [Family F](08_family_f.ipynb).

@@ -56,6 +56,14 @@ tables["table4"]
 figures["ablations"]
 
 # %% [markdown]
+# ## Did each run learn?
+# A line that stays at zero is a model that predicts its context's base rate and makes no use of the columns. A
+# comparison between two such models says nothing about their data.
+
+# %%
+figures["learning"]
+
+# %% [markdown]
 # ## Task by task
 # An average can hide a model that is good on some tasks and worse than chance (red) on others.
 
@@ -84,8 +92,10 @@ tables["table9"]
 # ## Verdicts
 # A claim is **reproduced** if the whole interval lies at or above *holds from*, **not reproduced** if it lies wholly
 # below, and **inconclusive** otherwise. A claimed gap holds from half its published size. With one training seed the
-# interval covers the choice of tasks but not the luck of training. The verdicts are about this profile's backbone and
-# corpus, which may be smaller than the paper's.
+# interval covers the choice of tasks but not the luck of training.
+#
+# In the recorded run C, F and G stay on the zero line above, which decides its verdicts on claims 3 to 5.
+# [With the paper's six targets a database](13_paper_subset.ipynb), C learns.
 
 # %%
 tables["verdicts"]

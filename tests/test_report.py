@@ -32,3 +32,12 @@ def test_a_wrong_headline_fails_verification(monkeypatch):
     monkeypatch.setitem(verification.HEADLINES, ("B", "all", "single_table", 1024), 0.543)
     with pytest.raises(verification.Disagreement, match="B, single_table"):
         verification.check_published()
+
+
+def test_a_small_lead_on_every_published_task_shows_only_when_paired():
+    published = published_scores().query("family == 'A' and stage == 'TF17'")
+    scores = published.assign(auc=published["auc"] + 0.01, train_seed=0).sample(frac=1, random_state=0)
+    table = verdicts(Results("x", Path(), scores, {"suite": "official"})).frame.set_index("measure")
+    assert table.loc["A", "verdict"] == "inconclusive"
+    assert table.loc["A minus published A", ["95% from", "95% to"]].tolist() == pytest.approx([0.01, 0.01])
+    assert table.loc["A minus published A", "verdict"] == "reproduced"

@@ -12,6 +12,7 @@ import pandas as pd
 
 from relpfn.paper.families import FAMILIES
 from relpfn.report.formats import NOT_RUN, Report
+from relpfn.report.published import published_scores
 from relpfn.report.results import Results
 
 DRAWS = 10_000
@@ -37,6 +38,8 @@ def gap(text: str, first: str, second: str, published: float) -> Claim:
 
 CLAIMS = (
     Claim("1. The width curriculum reaches 0.703", "A", None, 0.703, 0.703),
+    # Tasks differ far more than models do. The paper's per-task figures let that be paired away.
+    Claim("1. ... paired with the published, task by task", "A", "published A", 0.0, 0.0),
     gap("2. All at once collapses", "A", "B", 0.162),
     gap("2. ... with zero-padded batches", "A", "B-padded", 0.162),
     Claim("3. PluRel can stand in for RDB-PFN's prior", "C", "RDB-PFN", -0.086, -0.086),
@@ -48,7 +51,7 @@ CLAIMS = (
     gap("5. Rel-SALT adds something", "C", "G", 0.014),
 )
 ORDERING_CLAIMS = (
-    *CLAIMS[1:3],
+    *(claim for claim in CLAIMS if claim.text.startswith("2.")),
     gap("2. ... at half the learning rate", "A-slow", "B-slow", 0.162),
     gap("2. ... with three passes", "A-3x", "B-3x", 0.162),
     Claim("Narrow to wide beats wide to narrow", "A", "A-reversed", np.nan, 0.0),
@@ -99,9 +102,13 @@ def verdicts(results: Results, claims: Sequence[Claim] = CLAIMS) -> Report:
 def final_scores(results: Results, family: str, benchmark: str) -> pd.DataFrame:
     """(tasks, training seeds) for a family's last stage at the longest context."""
     scores, context = results.scores, results.scores["context"].max()
-    if family == "RDB-PFN":  # one set of weights, paired with each of our seeds
+    seeds = scores["train_seed"].unique()  # another's one run is paired with each of them
+    if family == "RDB-PFN":
         measured = results.per_task.reindex([(family, "full", benchmark, context)]).iloc[0]
-        return pd.DataFrame(dict.fromkeys(scores["train_seed"].unique(), measured))
+        return pd.DataFrame(dict.fromkeys(seeds, measured))
+    if family == "published A":
+        published = published_scores().query("family == 'A' and stage == 'TF17' and context == @context")
+        return pd.DataFrame(dict.fromkeys(seeds, published.set_index("task")["auc"]))
     chosen = (
         (scores["family"] == family)
         & scores["stage"].isin(results.stages(family)[-1:])
