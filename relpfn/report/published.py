@@ -33,6 +33,11 @@ def published_scores() -> pd.DataFrame:
     return pd.read_csv(HERE / "published_scores.csv")
 
 
+def published_per_task() -> pd.DataFrame:
+    """The same, shaped like `Results.per_task`."""
+    return published_scores().pivot_table("auc", KEY, "task")
+
+
 def published_averages() -> pd.Series:
     per_task = published_scores().groupby(KEY)["auc"].mean()
     return pd.concat([per_task, pd.Series(AVERAGES_ONLY)]).rename_axis(KEY)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from relpfn.paper.families import FAMILIES
 from relpfn.report.formats import NOT_RUN, Report
-from relpfn.report.published import HEADLINES, KEY, published_averages, published_scores
+from relpfn.report.published import HEADLINES, KEY, published_averages, published_per_task, published_scores
 from relpfn.report.results import Results
 
 Row = tuple[str, str]  # family and stage
@@ -67,7 +67,7 @@ def shared_tasks(results: Results, benchmark: str) -> list[str]:
 
 
 def _averages(results: Results, title: str, benchmark: str, rows: Sequence[Row], contexts: Sequence[int]) -> Report:
-    ours, theirs = results.per_task, _published_per_task()
+    ours, theirs = results.per_task, published_per_task()
     averages = pd.Series(HEADLINES).rename_axis(KEY).combine_first(published_averages())
     tasks, shared = results.tasks(benchmark, run=True), shared_tasks(results, benchmark)
     total = published_scores().query("benchmark == @benchmark")["task"].nunique()
@@ -100,7 +100,7 @@ def _per_task(
     run = results.tasks(benchmark, run=True)
     lines = {}
     for context in contexts:
-        for source, scores in (("ours", results.per_task), ("published", _published_per_task())):
+        for source, scores in (("ours", results.per_task), ("published", published_per_task())):
             for row in rows:
                 key = (*row, benchmark, context)
                 line = scores.reindex(index=[key], columns=tasks).iloc[0]
@@ -145,7 +145,3 @@ def _seen(results: Results, rows: Sequence[Row]) -> list[str]:
         so_far = dict(zip(stages, accumulate(stages.values()), strict=True))
         counts.append(f"{so_far.get(stage, sum(stages.values())):,}")
     return counts
-
-
-def _published_per_task() -> pd.DataFrame:
-    return published_scores().pivot_table("auc", KEY, "task")

@@ -12,7 +12,7 @@ import pandas as pd
 
 from relpfn.paper.families import FAMILIES
 from relpfn.report.formats import NOT_RUN, Report
-from relpfn.report.published import published_scores
+from relpfn.report.published import published_per_task
 from relpfn.report.results import Results
 
 DRAWS = 10_000
@@ -50,12 +50,6 @@ CLAIMS = (
     Claim("5. The warm-up matters more than order", "E", "C", -0.018, 0.0),
     gap("5. Rel-SALT adds something", "C", "G", 0.014),
 )
-ORDERING_CLAIMS = (
-    *(claim for claim in CLAIMS if claim.text.startswith("2.")),
-    gap("2. ... at half the learning rate", "A-slow", "B-slow", 0.162),
-    gap("2. ... with three passes", "A-3x", "B-3x", 0.162),
-    Claim("Narrow to wide beats wide to narrow", "A", "A-reversed", np.nan, 0.0),
-)
 
 
 def claims_about(*measures: str) -> list[Claim]:
@@ -66,6 +60,14 @@ def claims_about(*measures: str) -> list[Claim]:
 def claims_within(families: Sequence[str]) -> list[Claim]:
     """The claims that a run of these families can test."""
     return [claim for claim in CLAIMS if {claim.first, claim.second}.intersection(FAMILIES) <= set(families)]
+
+
+ORDERING_CLAIMS = (
+    *claims_about("A minus B", "A minus B-padded"),
+    gap("2. ... at half the learning rate", "A-slow", "B-slow", 0.162),
+    gap("2. ... with three passes", "A-3x", "B-3x", 0.162),
+    Claim("Narrow to wide beats wide to narrow", "A", "A-reversed", np.nan, 0.0),
+)
 
 
 def verdicts(results: Results, claims: Sequence[Claim] = CLAIMS) -> Report:
@@ -102,13 +104,13 @@ def verdicts(results: Results, claims: Sequence[Claim] = CLAIMS) -> Report:
 def final_scores(results: Results, family: str, benchmark: str) -> pd.DataFrame:
     """(tasks, training seeds) for a family's last stage at the longest context."""
     scores, context = results.scores, results.scores["context"].max()
-    seeds = scores["train_seed"].unique()  # another's one run is paired with each of them
+    seeds = scores["train_seed"].unique()  # a run made elsewhere is paired with each of them
     if family == "RDB-PFN":
         measured = results.per_task.reindex([(family, "full", benchmark, context)]).iloc[0]
         return pd.DataFrame(dict.fromkeys(seeds, measured))
     if family == "published A":
-        published = published_scores().query("family == 'A' and stage == 'TF17' and context == @context")
-        return pd.DataFrame(dict.fromkeys(seeds, published.set_index("task")["auc"]))
+        published = published_per_task().reindex([("A", "TF17", benchmark, context)]).iloc[0]
+        return pd.DataFrame(dict.fromkeys(seeds, published))
     chosen = (
         (scores["family"] == family)
         & scores["stage"].isin(results.stages(family)[-1:])
