@@ -41,3 +41,11 @@ def test_a_small_lead_on_every_published_task_shows_only_when_paired():
     assert table.loc["A", "verdict"] == "inconclusive"
     assert table.loc["A minus published A", ["95% from", "95% to"]].tolist() == pytest.approx([0.01, 0.01])
     assert table.loc["A minus published A", "verdict"] == "reproduced"
+
+
+def test_a_summary_never_averages_a_reference_over_two_benchmarks():
+    rows = [("A", "single_table", 0.7), ("random forest", "single_table", 0.8), ("random forest", "relational", 0.6)]
+    scores = pd.DataFrame(rows, columns=["family", "benchmark", "auc"]).assign(stage="all", context=1024)
+    results = Results("x", Path(), scores, {})
+    assert results.summary("A", "random forest")[1024].tolist() == [0.7, 0.8]
+    assert sorted(results.summary("random forest")[1024]) == [0.6, 0.8]

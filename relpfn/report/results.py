@@ -69,9 +69,11 @@ class Results:
         return list(self.scores.loc[self.scores["family"] == family, "stage"].unique())
 
     def summary(self, *families: str) -> pd.DataFrame:
-        """Mean ROC-AUC of each stage of these families, at each context."""
+        """Mean ROC-AUC of each stage at each context. Reference models are shown on the families' benchmarks."""
         rows = self.scores[self.scores["family"].isin(families)]
-        table = rows.pivot_table("auc", ["family", "stage"], "context", sort=False).sort_index(axis=1)
+        if benchmarks := {FAMILIES[name].benchmark for name in families if name in FAMILIES}:
+            rows = rows[rows["benchmark"].isin(benchmarks)]
+        table = rows.pivot_table("auc", ["family", "stage", "benchmark"], "context", sort=False).sort_index(axis=1)
         return table.loc[[family for family in families if family in table.index]].round(3)
 
 
