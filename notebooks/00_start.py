@@ -18,7 +18,7 @@
 # *Curriculum Matters* (Abolhasani and Ganapathy, 2026) reports that the **order** of the synthetic tables decides
 # whether a PFN learns: narrow to wide gives 0.703 ROC-AUC, and the same tables all at once give 0.541 (published
 # figures). These notebooks rebuild the experiments and test that claim and four others. For the answers alone, go to
-# [the verdicts](10_analysis.ipynb#Verdicts).
+# [the verdicts](10_analysis.ipynb#Verdicts), and [how they change with more training](13_paper_subset.ipynb).
 #
 # | Notebook | Question |
 # |---|---|

@@ -13,7 +13,8 @@
 #
 # The [recorded run](10_analysis.ipynb) has one training seed, and takes one target from each database where the paper
 # takes six. The `paper-subset` profile is the part of the `paper` profile that two cores can afford: on the paper's
-# backbone, three seeds of A and B, and one of C with all six targets. `python -m relpfn run paper-subset` makes it.
+# backbone, three seeds of A and B, and one of C with all six targets.
+# `python -m relpfn run paper-subset --data <folder>` makes it.
 
 # %% tags=["parameters"]
 results = "paper-subset"
