@@ -27,9 +27,9 @@ import pandas as pd
 
 import relpfn
 from relpfn.paper.experiment import Experiment
-from relpfn.prior.links import sample_links
 from relpfn.prior.plurel import Sizes
-from relpfn.prior.sources import sample_series
+from relpfn.prior.plurel.links import sample_links
+from relpfn.prior.plurel.root_nodes import sample_series
 from relpfn.report import prior_figures
 
 db = relpfn.sample_database(seed=4, sizes=Sizes(tables=(6, 6), columns=(6, 12)))

@@ -23,8 +23,8 @@ suite = "benchmarks"  # a file of tables/model/, written by `make accuracy`
 import pandas as pd
 from IPython.display import display
 
+from benchmarks.accuracy import beside_references, summarise
 from relpfn.model.checkpoint import read_header
-from relpfn.report.accuracy import beside_references, summarise
 from relpfn.report.figures import loss_curves
 
 phases = {f"phase {number}": log for number, log in enumerate(read_header()["record"]["phases"], 1)}

@@ -22,11 +22,11 @@ def main() -> None:
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "20000")
 
     if arguments.command == "model":
-        from relpfn.training.recipe import make_default_model
+        from relpfn.model.recipe import make_default_model
 
         print(make_default_model(Path("params/model.yaml"), Path("runs/model")))
     elif arguments.command == "accuracy":
-        from relpfn.report.accuracy import record_accuracy, summarise
+        from benchmarks.accuracy import record_accuracy, summarise
 
         print(summarise(record_accuracy(arguments.data or "embedded", Path("."))).to_string())
     else:

@@ -12,8 +12,8 @@ import yaml
 from sklearn.datasets import _openml
 
 from relpfn import Database
-from relpfn.benchmarks.official import load_openml, load_relbench, official_suite
-from relpfn.benchmarks.tasks import RelationalTask, split
+from relpfn.paper.suites.official import load_openml, load_relbench, official_suite
+from relpfn.paper.suites.tasks import RelationalTask, split
 from relpfn.report.published import published_scores
 
 

@@ -7,6 +7,7 @@ import pytest
 import yaml
 from sklearn.metrics import log_loss
 
+from relpfn.model.trainer import Batch
 from relpfn.paper import experiment as module
 from relpfn.paper.experiment import Experiment
 from relpfn.paper.families import FAMILIES, Schedule
@@ -16,7 +17,6 @@ from relpfn.report.results import Results, record_results
 from relpfn.report.verification import Disagreement, check_ours
 from relpfn.report.write import write_report
 from relpfn.settings import read_settings
-from relpfn.training.trainer import Batch
 
 
 def project(root, folder, shop):

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare, kruskal
 
 from relpfn import sample_database, sample_table
-from relpfn.prior.graphs import CAUSAL_LAYOUTS, SCHEMA_LAYOUTS, sample_dag
-from relpfn.prior.links import sample_links
 from relpfn.prior.plurel import REL_SALT, Sizes, TableSpec, sample_schema
-from relpfn.prior.sources import sample_series
+from relpfn.prior.plurel.examples import binarise, database_examples
+from relpfn.prior.plurel.graphs import CAUSAL_LAYOUTS, SCHEMA_LAYOUTS, sample_dag
+from relpfn.prior.plurel.links import sample_links
+from relpfn.prior.plurel.root_nodes import sample_series
 from relpfn.prior.tabular import sample_example
-from relpfn.tasks.plurel import binarise, database_examples
 
 SMALL = Sizes((3, 5), (4, 8), (30, 40), (150, 200))
 rng_of = np.random.default_rng

@@ -5,12 +5,12 @@ import pytest
 import torch
 from pydantic import TypeAdapter
 
+from relpfn.model import trainer
 from relpfn.model.checkpoint import build, load_model, read_header
+from relpfn.model.muon import orthogonalise
+from relpfn.model.recipe import Phase, Recipe, sample_batch
+from relpfn.model.trainer import Optimiser, train
 from relpfn.settings import read_settings
-from relpfn.training import trainer
-from relpfn.training.muon import orthogonalise
-from relpfn.training.recipe import Phase, Recipe, sample_batch
-from relpfn.training.trainer import Optimiser, train
 
 SMALL = {"cell_width": 12, "row_width": 16, "heads": 1, "anchors": 16, "mixers": ["ridge", "attention"]}
 CASES = [

@@ -1,7 +1,7 @@
 """Tables that refer to one another: checked once, with links resolved to row positions and times to one timeline."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -13,10 +13,12 @@ import pandas as pd
 
 from relpfn.data.columns import MOMENT_WORDS, words
 from relpfn.data.dates import ALWAYS, NEVER, as_dates, as_times, has_zone, numbers_as_dates, to_ticks
-from relpfn.data.infer import infer_tables
+from relpfn.data.frames import gather_frames
+from relpfn.data.infer import infer_keys
 from relpfn.data.keys import find_rows, index_keys
 from relpfn.data.schema_file import Schema, read_schema, write_schema
 from relpfn.data.table import DataError, DataWarning, Table, require_columns
+from relpfn.data.time_columns import infer_time_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,18 +36,24 @@ class Database:
     {'customer_id': 'customers'}
     """
 
-    def __init__(self, tables: Mapping[str, Table | pd.DataFrame], schema: Schema | str | Path | None = None) -> None:
-        if not tables:
-            raise DataError("A database needs at least one table.")
-        stated = read_schema(schema)
-        for name in stated.keys() - tables.keys():
-            raise DataError(f"The schema describes table {name!r}, but the tables are: {', '.join(tables)}.")
-        frames = {}
-        for name, table in tables.items():
-            if isinstance(table, Table):
-                stated[name], table = table.schema | stated.get(name, {}), table.df
-            frames[name] = _with_dates(table, name, stated.setdefault(name, {}))
-        self.tables, self.inferred, self.questions = infer_tables(frames, stated)
+    def __init__(
+        self,
+        tables: Mapping[str, Table | pd.DataFrame],
+        schema: Schema | str | Path | None = None,
+        *,
+        trusted: bool = False,
+    ) -> None:
+        #: RDB-PFN's protocol, for generated data and the paper's benchmarks: every value is known with its row
+        self.trusted = trusted
+        frames, stated = gather_frames(tables, read_schema(schema))
+        frames = {name: _with_dates(df, name, stated[name]) for name, df in frames.items()}
+        keyed, self.questions = infer_keys(frames, stated)
+        entries = infer_time_columns(frames, keyed)
+        self.tables = {name: Table(frames[name], **entry) for name, entry in entries.items()}
+        self.inferred = {
+            name: [field.replace("_", " ") for field, value in entry.items() if value and field not in stated[name]]
+            for name, entry in entries.items()
+        }
         for question in self.questions:
             warnings.warn(question, DataWarning, stacklevel=2)
 
@@ -66,14 +74,22 @@ class Database:
         self.times = self._resolve_times()
 
     @classmethod
-    def read(cls, source: str | Path, schema: Schema | str | Path | None = None) -> "Database":
+    def read(
+        cls,
+        source: Any,
+        schema: Schema | str | Path | None = None,
+        tables: Sequence[str] | None = None,
+        encoding: str = "utf-8",
+        *,
+        trusted: bool = False,
+    ) -> "Database":
         """Read a folder of CSV or Parquet files, a SQLite file, or a SQLAlchemy URL.
 
         A folder's `schema.yaml`, or a SQL database's declared keys, are used; `schema` overrules them.
         """
         from relpfn.data.sources import read_source
 
-        return cls(*read_source(source, read_schema(schema)))
+        return cls(*read_source(source, read_schema(schema), tables, encoding), trusted=trusted)
 
     def save_schema(self, path: str | Path = "schema.yaml") -> None:
         """Write every table's keys and time column as a file to edit and to read back."""
@@ -122,6 +138,11 @@ class Database:
     def times_of(self, name: str) -> np.ndarray:
         """When each row came to exist. The rows of a table without time always did."""
         return self.times[name] if name in self.times else np.full(len(self.tables[name].df), ALWAYS)
+
+    def end_of(self, name: str) -> int:
+        """The first moment about which a timed table says nothing."""
+        dated = self.times[name]
+        return int(dated[dated != NEVER].max(initial=ALWAYS)) + 1
 
     def keys_of(self, name: str) -> pd.Index:
         if name not in self.tables:
@@ -215,13 +236,8 @@ class Database:
 
 def _with_dates(df: pd.DataFrame, name: str, stated: Mapping[str, Any]) -> pd.DataFrame:
     """`df`, checked against what is stated about it, with columns that spell dates parsed."""
-    if not isinstance(df, pd.DataFrame):
-        raise DataError(f"Table {name!r} must be a pandas DataFrame or a relpfn.Table, not {type(df).__name__}.")
-    df = df.set_axis([str(column) for column in df.columns], axis=1)
     verbatim = [stated.get("primary_key"), *stated.get("foreign_keys", ()), *stated.get("categorical", ())]
     verbatim += stated.get("ignore", ())
-    if df.index.name is not None and df.index.name not in df.columns:
-        df = df.reset_index()
     require_columns(df, name, [*verbatim, stated.get("time_column")])
     for column, dtype in df.dtypes.items():
         dates = None

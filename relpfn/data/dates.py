@@ -88,18 +88,6 @@ def has_zone(dates: pd.Series) -> bool:
     return isinstance(dates.dtype, pd.DatetimeTZDtype)
 
 
-def as_duration(value: object, what: str) -> int:
-    """A positive length of time, such as "90 days", in ticks."""
-    try:
-        # A bare number would be read as nanoseconds.
-        length = None if isinstance(value, int | float) or str(value).isdigit() else pd.Timedelta(value)
-    except ValueError:
-        length = None
-    if length is None or not length >= pd.Timedelta(microseconds=1):
-        raise ValueError(f"{what} must be a positive length of time in days, hours or so, such as '90 days': {value!r}")
-    return int(length // pd.Timedelta(microseconds=1))
-
-
 def _first_filled(values: Iterable[object]) -> list[str]:
     texts = (str(value).strip() for value in values)
     return list(islice((text for text in texts if text.lower() not in BLANKS), 40))

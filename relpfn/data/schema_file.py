@@ -14,7 +14,7 @@ Schema = Mapping[str, Mapping[str, Any]]
 FORMAT_VERSION = 1
 
 
-class Entry(BaseModel):
+class TableEntry(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     primary_key: str | None = None
@@ -43,7 +43,7 @@ def read_schema(source: Schema | str | Path | None) -> dict[str, dict[str, Any]]
     schema = {}
     for name, entry in entries.items():
         try:
-            stated = Entry.model_validate(entry or {}).model_dump(exclude_unset=True)
+            stated = TableEntry.model_validate(entry or {}).model_dump(exclude_unset=True)
         except ValidationError as error:
             fault = error.errors()[0]
             raise DataError(f"Schema of table {name!r}, {'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from None

@@ -18,7 +18,7 @@ Frames = dict[str, pd.DataFrame]
 Stated = dict[str, dict[str, Any]]
 
 
-def read_source(source: str | Path, overrides: Stated) -> tuple[Frames, Stated]:
+def read_source(source: Any, overrides: Stated, tables: Any = None, encoding: str = "utf-8") -> tuple[Frames, Stated]:
     path = Path(source).expanduser()
     if "://" in str(source):
         url = sql.make_url(str(source))

@@ -13,9 +13,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 from relpfn.data.dates import from_ticks
 from relpfn.data.table import DataError
-from relpfn.encoding import encode, fit_encodings
 from relpfn.estimators.classifier import encode_labels
 from relpfn.estimators.relational import RelationalClassifier, label_column
+from relpfn.features.encoding import encode, fit_encodings
 from relpfn.features.flatten import locate
 from relpfn.plotting import new_figure
 
@@ -60,7 +60,7 @@ def backtest(model: RelationalClassifier, rows: pd.DataFrame, y: Any = "label", 
     The baseline is a decision tree of eight leaves on the same features: a rule that one could write down.
     """
     _, cutoffs = locate(model.db, rows, model.entity, model.key, model.time)
-    known = model.known_at(rows, cutoffs)
+    known = model.synthesizer().known_at(rows, cutoffs)
     if known is None:
         raise DataError("A backtest must know when each label became known. Give the model a time and a horizon.")
     y = label_column(rows, y)

@@ -19,9 +19,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm.auto import tqdm
 
 from relpfn.data.table import DataError, DataWarning, require_columns
-from relpfn.encoding import encode, fit_encodings
 from relpfn.estimators.contexts import Context, draw_columns, draw_rows, sample_classes
 from relpfn.estimators.leaks import telltale_columns
+from relpfn.features.encoding import encode, fit_encodings
 from relpfn.model.backbone import Backbone, best_device
 from relpfn.model.checkpoint import load_model
 

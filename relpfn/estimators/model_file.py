@@ -5,18 +5,16 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import torch
-from pydantic import TypeAdapter
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save_file
 
 from relpfn.data.database import Database
-from relpfn.encoding import Encoding
 from relpfn.estimators.classifier import PFNClassifier
 from relpfn.estimators.contexts import Context
 from relpfn.estimators.relational import RelationalClassifier
-from relpfn.features.plan import Plan
+from relpfn.features.encoding import Encoding
+from relpfn.features.synthesizer import FeatureSynthesizer
 from relpfn.model.checkpoint import build, describe
 from relpfn.storage import atomic
 
@@ -30,15 +28,10 @@ def save_relational(model: RelationalClassifier, path: str | Path) -> None:
         arrays |= {
             f"context{index}/{part}": np.ascontiguousarray(getattr(context, part)) for part in ("columns", "x", "y")
         }
-    if model.labels_ is not None:
-        labels = json.dumps({column: values.tolist() for column, values in model.labels_.items()})
-        arrays["labels"] = np.frombuffer(labels.encode(), np.uint8)  # a header may not exceed 100 MB
-    settings = {name: value for name, value in model.get_params(deep=False).items() if name not in ("db", "classifier")}
-    header = {
+    features, labels = model.synthesizer_.export()
+    arrays |= labels
+    header = features | {
         "format": FORMAT_VERSION,
-        "settings": settings | {"horizon": None if model.horizon is None else str(model.horizon)},
-        "schema": model.schema_,
-        "plan": asdict(model.plan_),
         "classes": model.classes_.tolist(),
         "classifier": {
             name: value for name, value in inner.get_params().items() if name not in ("checkpoint", "device")
@@ -76,10 +69,8 @@ def load_relational(path: str | Path, db: Database) -> RelationalClassifier:
     ]
     inner.read_contexts()
 
-    model = RelationalClassifier(
-        db, **header["settings"], classifier=PFNClassifier(inner.model_, **header["classifier"])
-    )
+    settings = {name: value for name, value in header["settings"].items() if name not in ("links", "columns")}
+    model = RelationalClassifier(db, **settings, classifier=PFNClassifier(inner.model_, **header["classifier"]))
     model.classifier_, model.classes_ = inner, inner.classes_
-    model.schema_, model.plan_ = header["schema"], TypeAdapter(Plan).validate_python(header["plan"])
-    model.labels_ = pd.DataFrame(json.loads(arrays["labels"].tobytes())) if "labels" in arrays else None
+    model.synthesizer_ = FeatureSynthesizer.restore(db, header, arrays)
     return model

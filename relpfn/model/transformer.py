@@ -63,7 +63,10 @@ class Layer(nn.Module):
 
     def __init__(self, width: int, heads: int, hidden: int) -> None:
         super().__init__()
-        self.attention_between_columns, self.attention_between_rows = Attention(width, heads), Attention(width, heads)
+        self.attention_between_columns, self.attention_between_rows = (
+            MultiHeadAttention(width, heads),
+            MultiHeadAttention(width, heads),
+        )
         self.up, self.down = nn.Linear(width, hidden), nn.Linear(hidden, width)
         self.norm1, self.norm2, self.norm3 = (nn.LayerNorm(width) for _ in range(3))
 
@@ -92,7 +95,7 @@ class Layer(nn.Module):
         return self.norm3(cell + self.down(F.gelu(self.up(cell))))
 
 
-class Attention(nn.Module):
+class MultiHeadAttention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads

@@ -12,9 +12,9 @@ from tqdm.auto import tqdm
 
 from relpfn.paper.profile import Corpus, Stage
 from relpfn.prior.plurel import REL_SALT, sample_database, sample_table
+from relpfn.prior.plurel.examples import database_examples, table_examples
 from relpfn.prior.tabular import Example
 from relpfn.storage import atomic, code_fingerprint, fingerprint
-from relpfn.tasks.plurel import database_examples, table_examples
 from relpfn.threads import one_thread
 
 SHARD = 100  # tables or databases a file

@@ -14,10 +14,10 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from relpfn.benchmarks.tasks import Entry, Flat, split
 from relpfn.model.backbone import best_device, fast_arithmetic
 from relpfn.model.checkpoint import load_model
 from relpfn.paper.profile import Scoring
+from relpfn.paper.suites.tasks import Flat, SuiteTask, split
 from relpfn.storage import atomic, code_fingerprint, fingerprint
 from relpfn.threads import one_thread
 
@@ -25,7 +25,7 @@ CODE = ("benchmarks/*.py", "features/*.py", "encoding.py")
 REFERENCES = ("random forest", "logistic regression", "relpfn")
 
 
-def prepare(entry: Entry, runs: Path) -> Path | str:
+def prepare(entry: SuiteTask, runs: Path) -> Path | str:
     """The file that holds this task as a matrix, or the reason why the task cannot be run."""
     path = runs / "tasks" / f"{entry.name.replace('/', '.')}-{fingerprint(entry.version, code_fingerprint(*CODE))}.npz"
     if not path.exists():

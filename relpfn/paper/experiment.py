@@ -14,18 +14,18 @@ import torch
 from joblib import Parallel, delayed, parallel_config
 from tqdm.auto import tqdm
 
-from relpfn.benchmarks.suites import find_suite
-from relpfn.benchmarks.tasks import Entry
 from relpfn.model.checkpoint import build, load_model, read_header
+from relpfn.model.trainer import train
 from relpfn.paper.corpus import load_stage, stage_key
 from relpfn.paper.evaluation import REFERENCES, prepare, score
 from relpfn.paper.families import FAMILIES, Schedule
 from relpfn.paper.profile import Corpus, Profile
+from relpfn.paper.suites import find_suite
+from relpfn.paper.suites.tasks import SuiteTask
 from relpfn.paper.trials import Predictor, Trial
 from relpfn.settings import read_settings
 from relpfn.storage import code_fingerprint, fingerprint
 from relpfn.threads import one_thread
-from relpfn.training.trainer import train
 
 TRAINING_CODE = ("model/transformer.py", "training/trainer.py", "paper/families.py")
 COLUMNS = ["family", "stage", "benchmark", "task", "context", "train_seed", "seed", "auc", "note"]
@@ -52,7 +52,7 @@ class Experiment:
         self.jobs = 1 if jobs == -1 and torch.cuda.is_available() else jobs
 
     @cached_property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[SuiteTask]:
         return find_suite(self.suite, self.root)
 
     def corpus(self, kind: Any) -> dict[str, np.ndarray]:

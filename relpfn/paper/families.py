@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.random import Generator
 
-from relpfn.training.trainer import Batch
+from relpfn.model.trainer import Batch
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from relpfn.model.trainer import Batch
 from relpfn.paper.experiment import Experiment
 from relpfn.paper.families import FAMILIES
-from relpfn.training.trainer import Batch
 
 LOSS_COLUMNS = ["family", "train_seed", "step", "loss", "base_rate_loss"]
 

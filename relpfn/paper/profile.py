@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from relpfn.model.trainer import Optimiser
 from relpfn.prior.plurel import Sizes
 from relpfn.settings import Settings
-from relpfn.training.trainer import Optimiser
 
 
 @dataclass(frozen=True)

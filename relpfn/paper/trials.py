@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from relpfn.benchmarks.tasks import Entry
 from relpfn.model.checkpoint import DEFAULT_WEIGHTS
 from relpfn.paper.profile import Scoring
+from relpfn.paper.suites.tasks import SuiteTask
 from relpfn.storage import code_fingerprint, fingerprint
 
 
@@ -38,7 +38,7 @@ class Predictor:
 class Trial:
     """`task` is the file that holds the entry as a matrix, or the reason why there is none."""
 
-    def __init__(self, predictor: Predictor, entry: Entry, task: Path | str, scoring: Scoring, runs: Path) -> None:
+    def __init__(self, predictor: Predictor, entry: SuiteTask, task: Path | str, scoring: Scoring, runs: Path) -> None:
         if entry.benchmark == "single_table":  # the paper scores these at its longest context only
             scoring = replace(scoring, contexts=scoring.contexts[-1:])
         self.predictor, self.entry, self.task, self.scoring = predictor, entry, task, scoring

@@ -20,9 +20,9 @@ from tqdm.auto import tqdm
 
 from relpfn.model.backbone import Backbone, best_device, fast_arithmetic
 from relpfn.model.checkpoint import save_model
+from relpfn.model.muon import Muon
 from relpfn.settings import Settings
 from relpfn.storage import atomic
-from relpfn.training.muon import Muon
 
 SAVE_EVERY = 30.0  # seconds
 

@@ -10,9 +10,9 @@ from numpy.random import Generator
 from scipy.stats import rankdata
 from torch import Tensor
 
-from relpfn.prior.graphs import CAUSAL_LAYOUTS, sample_dag
-from relpfn.prior.networks import WIDTH, random_matrix, random_network
-from relpfn.prior.sources import sample_source
+from relpfn.prior.plurel.graphs import CAUSAL_LAYOUTS, sample_dag
+from relpfn.prior.plurel.networks import WIDTH, random_matrix, random_network
+from relpfn.prior.plurel.root_nodes import sample_source
 
 LIMIT = 1e4  # messages are clipped here, or products of products would overflow
 

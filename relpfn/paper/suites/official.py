@@ -4,9 +4,9 @@ from functools import partial
 
 from sklearn.datasets import fetch_openml
 
-from relpfn.benchmarks.tasks import Entry, RelationalTask, SingleTask
 from relpfn.data.database import Database
 from relpfn.data.table import Table
+from relpfn.paper.suites.tasks import RelationalTask, SingleTask, SuiteTask
 
 OPENML = {
     **{"bioresponse": 45019, "diabetes130us": 45022, "higgs": 44129, "magic-telescope": 44125, "miniboone": 44128},
@@ -25,12 +25,12 @@ RELATIONAL = (
 )
 
 
-def official_suite() -> list[Entry]:
-    entries = [Entry("single_table", name, partial(load_openml, data_id)) for name, data_id in OPENML.items()]
+def official_suite() -> list[SuiteTask]:
+    entries = [SuiteTask("single_table", name, partial(load_openml, data_id)) for name, data_id in OPENML.items()]
     for name in RELATIONAL:
         dataset, task = name.split("/")
         source = dataset if dataset.startswith("rel-") else f"stanford-star/dbinfer/dbinfer-{dataset}"
-        entries.append(Entry("relational", name, partial(load_relbench, source, task)))
+        entries.append(SuiteTask("relational", name, partial(load_relbench, source, task)))
     return entries
 
 

@@ -9,10 +9,10 @@ from numpy.random import Generator
 from relpfn.data.database import Database
 from relpfn.data.dates import DAY
 from relpfn.features.history import Queries
+from relpfn.features.labels import Events, measure_events
 from relpfn.features.plan import make_plan
 from relpfn.features.synthesis import Synthesis
-from relpfn.labels import Events, measure_events
-from relpfn.prior.events import DAYS, PERIODS, START, sample_event_database
+from relpfn.prior.activity import DAYS, PERIODS, START, sample_event_database
 from relpfn.prior.tabular import Example, log_uniform
 
 TASKS_PER_DATABASE = 4

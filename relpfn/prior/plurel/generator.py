@@ -9,9 +9,9 @@ from numpy.random import Generator
 
 from relpfn.data.database import Database
 from relpfn.data.table import Table
-from relpfn.prior.graphs import SCHEMA_LAYOUTS, sample_dag
-from relpfn.prior.links import sample_links
-from relpfn.prior.scm import Node, Parent, finish, sample_columns, sample_levels
+from relpfn.prior.plurel.graphs import SCHEMA_LAYOUTS, sample_dag
+from relpfn.prior.plurel.links import sample_links
+from relpfn.prior.plurel.scm import Node, Parent, finish, sample_columns, sample_levels
 from relpfn.settings import Settings
 
 Seed = int | Sequence[int] | Generator
@@ -96,7 +96,7 @@ def sample_database(
             time_column="date" if times else None,
             categorical=[column for column, level in zip(shown, levels, strict=True) if level],
         )
-    return Database(tables)
+    return Database(tables, trusted=True)
 
 
 def _shown(rng: Generator, nodes: Sequence[Node]) -> dict[str, np.ndarray]:

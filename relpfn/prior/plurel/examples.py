@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from relpfn.data.database import Database
-from relpfn.encoding import Encoding
+from relpfn.features.encoding import Encoding
 from relpfn.features.plan import make_plan
 from relpfn.features.synthesis import Synthesis
 from relpfn.prior.tabular import Example

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from relpfn.benchmarks.suites import find_suite
+from benchmarks.speed.features import compare_dfs
+from benchmarks.speed.models import compare_generation, compare_prediction, compare_training
+from benchmarks.speed.scale import measure_scale
 from relpfn.export import write_frame
+from relpfn.paper.suites import find_suite
 from relpfn.report.results import hardware
-from relpfn.speed.features import compare_dfs
-from relpfn.speed.models import compare_generation, compare_prediction, compare_training
-from relpfn.speed.scale import measure_scale
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m relpfn.speed")
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed")
     parser.add_argument("--dfs-python", type=Path, required=True, help="a Python with featuretools and fastdfs")
     parser.add_argument("--plurel-python", type=Path, required=True, help="a Python with plurel")
     parser.add_argument("--data", default="embedded", help="the suite whose databases DFS is timed on")

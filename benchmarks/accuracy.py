@@ -11,20 +11,20 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss, roc_auc_score
 from tqdm.auto import tqdm
 
-from relpfn.benchmarks.suites import find_suite
-from relpfn.benchmarks.tasks import Entry, RelationalTask, SingleTask
-from relpfn.encoding import encode, fit_encodings
 from relpfn.estimators.classifier import PFNClassifier
 from relpfn.estimators.relational import RelationalClassifier
+from relpfn.features.encoding import encode, fit_encodings
 from relpfn.features.flatten import locate, to_frame
 from relpfn.features.synthesis import Synthesis
+from relpfn.paper.suites import find_suite
+from relpfn.paper.suites.tasks import RelationalTask, SingleTask, SuiteTask
 from relpfn.report.published import reference_scores
 from relpfn.storage import atomic
 
 CONTEXT, QUERIES, SEEDS = 1024, 2000, (0, 1)
 
 
-def measure_accuracy(entries: Sequence[Entry]) -> pd.DataFrame:
+def measure_accuracy(entries: Sequence[SuiteTask]) -> pd.DataFrame:
     """One row for each task, amount of training data, seed and model."""
     rows = []
     for entry in tqdm(entries, "tasks", disable=None, leave=False):

@@ -45,7 +45,7 @@ def sample_event_database(rng: Generator, entities: int) -> Database:
     tables = {"entities": Table(frame, "id", time_column="joined" if dated else None)}
     for index in range(rng.integers(1, 4)):
         tables |= _events(rng, f"events{index}", mood, age, alive)
-    return Database(tables)
+    return Database(tables, trusted=True)
 
 
 def _events(rng: Generator, name: str, mood: np.ndarray, age: np.ndarray, alive: np.ndarray) -> dict[str, Table]:

@@ -1,4 +1,4 @@
-"""Large jobs, each in a process of its own so that its peak memory is its own: `python -m relpfn.speed.scale <job>`."""
+"""Large jobs, each in a process of its own so that its peak memory is its own: `python -m benchmarks.speed.scale <job>`."""
 
 import json
 import os
@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 import relpfn
-from relpfn.speed.timing import run_script
+from benchmarks.speed.timing import run_script
 
 YEAR = 365 * 86_400
 
@@ -77,7 +77,7 @@ JOBS: dict[str, Callable[[], Callable[[], object]]] = {
 def measure_scale() -> Iterator[dict[str, Any]]:
     for job in JOBS:
         started = time.perf_counter()
-        result = run_script(sys.executable, "-m", "relpfn.speed.scale", job)
+        result = run_script(sys.executable, "-m", "benchmarks.speed.scale", job)
         yield {"job": job} | result | ({"seconds": round(time.perf_counter() - started, 2)} if job == FIRST else {})
 
 

@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from relpfn.benchmarks.tasks import Entry, RelationalTask
+from benchmarks.speed.timing import PEERS, comparison, run_script, seconds
 from relpfn.data.database import Database
 from relpfn.data.table import Table
 from relpfn.features.flatten import dfs
-from relpfn.speed.timing import PEERS, comparison, run_script, seconds
+from relpfn.paper.suites.tasks import RelationalTask, SuiteTask
 
 ROWS = 2000
 
 
-def compare_dfs(entries: Sequence[Entry], python: Path) -> Iterator[dict[str, Any]]:
+def compare_dfs(entries: Sequence[SuiteTask], python: Path) -> Iterator[dict[str, Any]]:
     """The first task of each database. featuretools is stopped once it is slower than fastdfs."""
     firsts = {entry.name.split("/")[0]: entry for entry in reversed(entries) if entry.benchmark == "relational"}
     for name, entry in sorted(firsts.items()):

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from relpfn.benchmarks.tasks import Entry, RelationalTask, SingleTask
 from relpfn.data.database import Database
+from relpfn.paper.suites.tasks import RelationalTask, SingleTask, SuiteTask
 from relpfn.settings import Settings, read_settings
 from relpfn.storage import fingerprint
 
@@ -24,15 +24,15 @@ class TaskFile(Settings):
     fidelity: str = ""
 
 
-def folder_suite(folder: Path) -> list[Entry]:
+def folder_suite(folder: Path) -> list[SuiteTask]:
     entries = [
-        Entry("single_table", path.stem, partial(read_single, path), _version([path]))
+        SuiteTask("single_table", path.stem, partial(read_single, path), _version([path]))
         for path in sorted(folder.glob("single_table/*.parquet"))
     ]
     for path in sorted(folder.glob("relational/*/tasks/*/task.yaml")):
         task, database = path.parent, path.parents[2]
         entries.append(
-            Entry(
+            SuiteTask(
                 "relational",
                 f"{database.name}/{task.name}",
                 partial(read_relational, task),

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from relpfn.data.database import Database
-from relpfn.encoding import encode, fit_encodings
+from relpfn.features.encoding import encode, fit_encodings
 from relpfn.features.flatten import locate, to_frame
 from relpfn.features.plan import make_plan
 from relpfn.features.synthesis import Synthesis
@@ -57,7 +57,7 @@ class RelationalTask:
         return Flat(matrix[:, distinct], _binary(rows[self.target]), len(train))
 
 
-class Entry(NamedTuple):
+class SuiteTask(NamedTuple):
     """A task that has not been loaded yet."""
 
     benchmark: str  # single_table or relational

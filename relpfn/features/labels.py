@@ -14,7 +14,8 @@ import pandas as pd
 
 from relpfn.data.columns import to_numbers
 from relpfn.data.database import Database
-from relpfn.data.dates import ALWAYS, NEVER, as_duration, from_ticks
+from relpfn.data.dates import ALWAYS, NEVER, from_ticks
+from relpfn.data.durations import as_duration
 from relpfn.data.table import DataError, DataWarning, require_columns
 from relpfn.features.history import History, Queries, take
 from relpfn.features.scans import STATISTICS

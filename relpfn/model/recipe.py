@@ -12,13 +12,13 @@ import torch
 
 from relpfn.model.backbone import Backbone
 from relpfn.model.checkpoint import DEFAULT_WEIGHTS, build, load_model, read_header, save_model
+from relpfn.model.trainer import Batch, Optimiser, train
+from relpfn.prior.activity_examples import event_examples
 from relpfn.prior.plurel import Sizes, sample_database
+from relpfn.prior.plurel.examples import database_examples
 from relpfn.prior.tabular import Example, sample_example
 from relpfn.settings import Settings, read_settings
 from relpfn.storage import fingerprint
-from relpfn.tasks.events import event_examples
-from relpfn.tasks.plurel import database_examples
-from relpfn.training.trainer import Batch, Optimiser, train
 
 VALIDATION_STREAM = (0, 999)
 PLUREL_SHARE = 0.12  # of the relational batches; the others come from the event prior

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from benchmarks.speed.timing import PEERS, comparison, run_script, seconds
 from relpfn.estimators.classifier import PFNClassifier
 from relpfn.model.checkpoint import build, load_model
+from relpfn.model.trainer import Batch, Optimiser, train_step
 from relpfn.prior.plurel import sample_database, sample_table
-from relpfn.speed.timing import PEERS, comparison, run_script, seconds
 from relpfn.threads import one_thread
-from relpfn.training.trainer import Batch, Optimiser, train_step
 
 TABLES, DATABASES = 110, 6
 

@@ -1,0 +1,17 @@
+from .data.database import Database as Database
+from .data.lahman import load_lahman as load_lahman
+from .data.table import DataError as DataError
+from .data.table import DataWarning as DataWarning
+from .data.table import Table as Table
+from .estimators.backtest import backtest as backtest
+from .estimators.classifier import PFNClassifier as PFNClassifier
+from .estimators.relational import RelationalClassifier as RelationalClassifier
+from .features.flatten import dfs as dfs
+from .features.labels import Events as Events
+from .features.labels import make_labels as make_labels
+from .features.labels import make_rows as make_rows
+from .features.synthesizer import FeatureSynthesizer as FeatureSynthesizer
+from .model.checkpoint import load_model as load_model
+from .model.checkpoint import load_rdbpfn as load_rdbpfn
+from .prior.plurel import sample_database as sample_database
+from .prior.plurel import sample_table as sample_table

@@ -1,1 +1,0 @@
-"""Pretraining tasks made from generated databases by DFS."""

@@ -1,1 +1,0 @@
-"""The trainer, and the recipe of the shipped model."""
