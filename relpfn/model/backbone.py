@@ -30,11 +30,21 @@ class Backbone(nn.Module):
 def fast_arithmetic(device: torch.device) -> torch.autocast:
     """bfloat16 where the hardware multiplies it. Elsewhere it would be slower than float32."""
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+        return torch.autocast("cuda", torch.bfloat16, enabled=torch.cuda.is_bf16_supported(including_emulation=False))
+    return torch.autocast("cpu", torch.bfloat16, enabled=device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
 
 
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def choose_device(name: str | None = None) -> torch.device:
+    """The named device, which must be there. None is CUDA if there is one, else the CPU."""
+    if name is None:
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = torch.device(name)
+    if device.type != "cpu":
+        accelerator = torch.accelerator.current_accelerator(check_available=True)
+        is_present = accelerator is not None and accelerator.type == device.type
+        if not is_present or (device.index or 0) >= torch.accelerator.device_count():
+            raise ValueError(f"This machine has no device {name!r}. Pass device=None for the best one that it has.")
+    return device
+
+
+best_device = choose_device
