@@ -26,6 +26,10 @@ class Backbone(nn.Module):
         n = y_context.shape[1]
         return self.decode(self.encode(x[:, :n], y_context), x[:, n:])
 
+    def loss(self, output: Tensor, target: Tensor) -> Tensor:
+        """What training lowers, given the queries' output and their labels."""
+        return nn.functional.binary_cross_entropy_with_logits(output, target)
+
 
 def fast_arithmetic(device: torch.device) -> torch.autocast:
     """bfloat16 where the hardware multiplies it. Elsewhere it would be slower than float32."""

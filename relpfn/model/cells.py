@@ -14,6 +14,7 @@ from torch import Tensor
 WINDOWS = (0.0, 1 / 40, 1 / 12, 1 / 4)  # half-widths of the label means, as shares of the context
 CELL_FEATURES = 6 + len(WINDOWS)
 COLUMN_FEATURES = 7 + len(WINDOWS)
+RANK, SIZE, NEARBY_LABELS = 0, 1, 6  # places among a cell's features; the last is the mean in the window of 1/12
 
 
 @dataclass

@@ -15,6 +15,7 @@ from relpfn.storage import atomic
 
 FORMAT_VERSION = 1
 DEFAULT_WEIGHTS = Path(__file__).with_name("default.safetensors")
+NUMERIC_WEIGHTS = Path(__file__).with_name("numeric.safetensors")
 BACKBONES: dict[str, type[Backbone]] = {"kernel_net": KernelNet, "transformer": CellTransformer}
 
 RDBPFN_NAMES = {

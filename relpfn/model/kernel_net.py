@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from relpfn.model.backbone import Backbone
 from relpfn.model.cells import CELL_FEATURES, COLUMN_FEATURES, describe_context, describe_queries
+from relpfn.model.heads import HEADS, LEVELS
 from relpfn.model.mixers import Attention, Ridge
 
 
@@ -28,11 +29,12 @@ class KernelNet(Backbone):
         slots: int = 8,
         anchors: int = 128,
         mixers: Sequence[str] = ("attention", "ridge", "attention", "ridge", "attention"),
+        label: str = "yes_no",
     ) -> None:
         super().__init__()
         self.settings = dict(
             cell_width=cell_width, row_width=row_width, heads=heads, slots=slots, anchors=anchors, mixers=list(mixers)
-        )
+        ) | {"label": label}
         hidden = 2 * cell_width
         self.column_in = mlp(COLUMN_FEATURES, 2 * hidden, hidden)
         self.column_bias = nn.Linear(hidden, hidden)
@@ -44,33 +46,49 @@ class KernelNet(Backbone):
             else Block(cell_width, row_width, slots, Attention(row_width, hidden, heads))
             for kind in mixers
         )
-        self.head = mlp(row_width, row_width, 1, start_at_zero=True)
+        self.kind = HEADS[label]
+        self.head = mlp(row_width, row_width, self.kind.outputs, start_at_zero=True)
 
     def encode(self, x_context: Tensor, y_context: Tensor) -> Any:
         with torch.autocast(x_context.device.type, enabled=False):
             described, columns = describe_context(x_context, y_context)
-        rate = (y_context.sum(1, keepdim=True) + 1) / (y_context.shape[1] + 2)
-        label = (y_context - rate) / (rate * (1 - rate)).sqrt()
-        base = rate.logit()
+            label, inputs, guess, guesser = self.kind.read(described, y_context)
         column = self.column_in(columns.summary)
         bias = self.column_bias(column)[..., None]
         cell = first = self._embed(described, bias)
-        row = self.row_in(
-            torch.stack([label, 2 * y_context - 1, torch.ones_like(label), base.expand_as(label) / 2], -1)
-        )
+        row = self.row_in(torch.cat([inputs, guess[..., None] / 2], -1))
         memories = []
         for block in self.blocks:
             cell, row, column, memory = block.encode(first, cell, row.float(), column, label, block is self.blocks[-1])
             memories.append(memory)
-        return columns, bias, base, memories
+        return columns, bias, guesser, memories
 
     def decode(self, memory: Any, x_query: Tensor) -> Tensor:
-        columns, bias, base, memories = memory
-        cell = first = self._embed(describe_queries(x_query, columns), bias)
-        row = self.row_in(F.pad(base / 2, (3, 0)))[:, None].expand(-1, x_query.shape[1], -1).float()
+        columns, bias, guesser, memories = memory
+        described = describe_queries(x_query, columns)
+        guess = self.kind.guess(described, guesser)
+        cell = first = self._embed(described, bias)
+        row = self.row_in(F.pad(guess[..., None] / 2, (3, 0))).float()
         for block, remembered in zip(self.blocks, memories, strict=True):
             cell, row = block.decode(first, cell, row, remembered)
-        return self.head(normalise(row)).float()[..., 0] + base
+        with torch.autocast(row.device.type, enabled=False):
+            return self.kind.answer(self.head(normalise(row.float())), guess)
+
+    def loss(self, output: Tensor, target: Tensor) -> Tensor:
+        return self.kind.loss(output, target)
+
+    @torch.no_grad()
+    def for_numbers(self) -> "KernelNet":
+        """A numeric network that starts from this yes/no one: each quantile moves with the logit."""
+        with torch.random.fork_rng(devices=[]):
+            numeric = KernelNet(**self.settings | {"label": "number"})
+        weights = self.state_dict()
+        for name in ("head.2.weight", "head.2.bias"):
+            quantiles = 0.35 * weights[name].repeat_interleave(len(LEVELS), 0)
+            weights[name] = torch.cat([quantiles, torch.zeros_like(weights[name])])
+        weights["row_in.weight"] = weights["row_in.weight"] * weights["row_in.weight"].new_tensor([1, 1, 1, 0])
+        numeric.load_state_dict(weights)
+        return numeric
 
     def _embed(self, described: Tensor, bias: Tensor) -> Tensor:
         return self.cell_down(F.gelu(self.cell_up(described, bias)))

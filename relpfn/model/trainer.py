@@ -12,7 +12,6 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from schedulefree import AdamWScheduleFree
@@ -88,8 +87,8 @@ def train_step(model: Backbone, optimiser: Any, batch: Batch) -> float:
     device = next(model.parameters()).device
     x, target = (torch.as_tensor(array, dtype=torch.float32, device=device) for array in (batch.x, batch.target))
     with fast_arithmetic(device):
-        logits = model(x, target[:, : batch.context])
-    loss = F.binary_cross_entropy_with_logits(logits, target[:, batch.context :])
+        output = model(x, target[:, : batch.context])
+    loss = model.loss(output, target[:, batch.context :])
     loss.backward()
     if torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True).isfinite():
         with fast_arithmetic(device):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
+from scipy.stats import rankdata
 
 from relpfn.data.database import Database
 from relpfn.data.dates import DAY
@@ -16,10 +17,11 @@ from relpfn.prior.activity import DAYS, PERIODS, START, sample_event_database
 from relpfn.prior.tabular import Example, log_uniform
 
 TASKS_PER_DATABASE = 4
+NUMERIC_TASKS_PER_DATABASE = 6
 
 
-def event_examples(rng: Generator, context: int, queries: int, width: int) -> Iterator[Example]:
-    """An endless stream."""
+def event_examples(rng: Generator, context: int, queries: int, width: int, numeric: bool = False) -> Iterator[Example]:
+    """An endless stream, of yes/no questions or of numeric ones."""
     while True:
         db = sample_event_database(rng, int(log_uniform(rng, 300, 2500)))
         horizon = int(rng.choice([2, 4, 6, 12]))
@@ -39,6 +41,12 @@ def event_examples(rng: Generator, context: int, queries: int, width: int) -> It
         )
         plan = make_plan(db, "entities", int(past.cutoffs.max()), "rich" if rng.random() < 0.85 else "paper", 2, ())
         x = np.column_stack([feature.values for feature in Synthesis(db, plan).features(rows.rows, rows.cutoffs)])
+        if numeric:
+            for _ in range(NUMERIC_TASKS_PER_DATABASE):
+                yield from _numeric_example(
+                    rng, x, _measure(rng, db, rows, horizon, 0.6)[1], len(known), context, width
+                )
+            continue
         for _ in range(TASKS_PER_DATABASE):
             label = _ask(rng, db, rows, horizon)
             chosen = np.r_[rng.permutation(len(known))[:context], len(known) + np.arange(queries)]
@@ -58,21 +66,40 @@ def _population(db: Database, periods: np.ndarray, lookback: int) -> Queries:
     return Queries(everyone.rows[active], everyone.cutoffs[active], size)
 
 
-def _ask(rng: Generator, db: Database, rows: Queries, horizon: int) -> np.ndarray:
+def _measure(rng: Generator, db: Database, rows: Queries, horizon: int, column_share: float) -> tuple[bool, np.ndarray]:
+    """Whether it is a count, and a measure of each row's next events: their number, or a column's sum or mean."""
     name = str(rng.choice([name for name, table in db.tables.items() if table.time_column == "at"]))
     table, events = db.tables[name], Events(name, pd.Timedelta(days=DAYS * horizon))
     numbers = [column for column in table.attributes if table.df[column].dtype.kind == "f"]
-    if numbers and rng.random() < 0.4:
+    if numbers and rng.random() < column_share:
         measure = (events.sum if rng.random() < 0.6 else events.mean)(str(rng.choice(numbers)))
     else:
         measure = events.count()
-    values = measure_events(db, "entities", measure, rows, ahead=True)
-    threshold = (
-        0
-        if measure.column is None and rng.random() < 0.7
-        else np.quantile(np.nan_to_num(values), rng.uniform(0.3, 0.95))
-    )
+    return measure.column is None, measure_events(db, "entities", measure, rows, ahead=True)
+
+
+def _ask(rng: Generator, db: Database, rows: Queries, horizon: int) -> np.ndarray:
+    counted, values = _measure(rng, db, rows, horizon, 0.4)
+    threshold = 0 if counted and rng.random() < 0.7 else np.quantile(np.nan_to_num(values), rng.uniform(0.3, 0.95))
     return np.asarray((values > threshold) ^ (rng.random() < 0.5))
+
+
+def _numeric_example(
+    rng: Generator, x: np.ndarray, y: np.ndarray, known: int, context: int, width: int
+) -> Iterator[Example]:
+    """One example, if enough rows have a label. The first `known` rows are the past, and the others are asked."""
+    labelled = np.flatnonzero(~np.isnan(y))  # a mean over no events is no label
+    past, future = labelled[labelled < known], labelled[labelled >= known]
+    queries = len(y) - known
+    if len(past) < context or len(future) < queries // 4:
+        return
+    past, future = rng.permutation(past)[:context], np.resize(future, queries)
+    if (y[past] != np.median(y[past])).sum() < 4:
+        return
+    columns = _screen(rng, x[past], rankdata(y[past]), width)
+    if len(columns) == width:
+        chosen = np.r_[past, future]
+        yield Example(x[np.ix_(chosen, columns)].astype(np.float32), y[chosen] * rng.choice([-1.0, 1.0]))
 
 
 def _screen(rng: Generator, x: np.ndarray, label: np.ndarray, width: int) -> np.ndarray:

@@ -24,17 +24,56 @@ ACTIVATIONS: tuple[Callable[[np.ndarray], np.ndarray], ...] = (
     lambda h: h * np.roll(h, 1, axis=1),
 )
 UNSEEN = 4  # causes that no column shows
+KINDS = {"function": 0.62, "cause": 0.16, "clusters": 0.1, "classes": 0.12}  # where a yes/no label comes from
 
 
 @dataclass(frozen=True)
 class Example:
-    """A training task. `target` is the 0/1 label of a context row, and the label's probability for a query."""
+    """A training task. `target` is each row's label; for a yes/no query it may be the label's probability."""
 
     x: np.ndarray
     target: np.ndarray
 
 
+@dataclass(frozen=True)
+class Scene:
+    """A table before it has a label, and before anything is written down."""
+
+    kind: str  # where the score comes from
+    shown: np.ndarray  # (rows, columns): the true values behind the columns
+    discrete: np.ndarray  # (columns,)
+    hidden: np.ndarray  # (rows,): a cause that may decide which cells are missing
+    time: np.ndarray | None
+    score: np.ndarray  # (rows,): what the label follows
+
+    def write_down(self, rng: Generator, values: np.ndarray) -> np.ndarray:
+        x = write_down(rng, values, self.discrete, self.hidden)
+        if self.time is None:
+            return x
+        width = x.shape[1]  # some columns only follow the clock
+        clock = standardise(self.time[:, None]) * rng.choice([-1, 1], width) * log_uniform(rng, 0.3, 20, width)
+        return np.where(some(rng, width, 0.5) & ~self.discrete, np.sign(x) * np.log1p(np.abs(x)) + clock, x)
+
+
 def sample_example(rng: Generator, context: int, queries: int, width: int) -> Example:
+    """A table with a yes/no label."""
+    scene = sample_scene(rng, context, queries, width, KINDS)
+    shown, rows = scene.shown, context + queries
+    noise = log_uniform(rng, 0.04, 1.3)
+    share = 0.5 if rng.random() < 0.45 else rng.uniform(0.03, 0.97)
+    threshold = np.quantile(scene.score + noise * rng.logistic(size=rows), share)
+    probability = expit((scene.score - threshold) / noise)
+    label = rng.random(rows) < probability
+    if scene.kind == "classes":  # the label moves the columns, so queries must be scored on the label itself
+        shown, probability = _separate(rng, shown, label, scene.discrete), label
+    x = scene.write_down(rng, shown)
+    return Example(x.astype(np.float32), np.r_[label[:context], probability[context:]].astype(np.float32))
+
+
+def sample_scene(
+    rng: Generator, context: int, queries: int, width: int, kinds: dict[str, float], unexplained: float = 1.0
+) -> Scene:
+    """`kinds` gives the chance of each source of the score. `unexplained` scales its parts that no column shows."""
     rows = context + queries
     time = _timeline(rng, context, queries) if rng.random() < 0.25 else None
     group = _groups(rng, rows, time) if time is not None or rng.random() < 0.25 else None
@@ -47,7 +86,7 @@ def sample_example(rng: Generator, context: int, queries: int, width: int) -> Ex
         shown = standardise(shown[:, source] + shown * log_uniform(rng, 0.05, 1.5, width))
     shown, discrete = coarsen(rng, shown)
 
-    kind = rng.choice(["function", "cause", "clusters", "classes"], p=[0.62, 0.16, 0.1, 0.12])
+    kind = rng.choice(list(kinds), p=list(kinds.values()))
     if kind == "cause":  # the label is one of the causes, upstream or downstream of the columns
         score = unseen[:, 0]
     elif kind == "clusters":
@@ -56,26 +95,13 @@ def sample_example(rng: Generator, context: int, queries: int, width: int) -> Ex
         # Sometimes it is the difference between near-copies that counts.
         inputs = np.where(some(rng, width, 1.0) & ~discrete, distinct, shown)
         importance = (rng.permutation(width + UNSEEN) + 1.0) ** -rng.uniform(0, 2.2)
-        importance[width:] *= log_uniform(rng, 0.02, 2)
+        importance[width:] *= log_uniform(rng, 0.02, 2) * unexplained
         score = random_function(rng, np.hstack([inputs, unseen]), importance)
     if group is not None:
-        score = score + rng.normal(size=group.max() + 1)[group] * log_uniform(rng, 0.05, 1.2)
+        score = score + rng.normal(size=group.max() + 1)[group] * log_uniform(rng, 0.05, 1.2) * unexplained
     if time is not None:
-        score = score + _wander(rng, time, 1)[:, 0] * log_uniform(rng, 0.05, 1)
-
-    noise = log_uniform(rng, 0.04, 1.3)
-    share = 0.5 if rng.random() < 0.45 else rng.uniform(0.03, 0.97)
-    threshold = np.quantile(score + noise * rng.logistic(size=rows), share)
-    probability = expit((score - threshold) / noise)
-    label = rng.random(rows) < probability
-    if kind == "classes":  # the label moves the columns, so queries must be scored on the label itself
-        shown, probability = _separate(rng, shown, label, discrete), label
-
-    x = write_down(rng, shown, discrete, unseen[:, 1])
-    if time is not None:  # some columns only follow the clock
-        clock = standardise(time[:, None]) * rng.choice([-1, 1], width) * log_uniform(rng, 0.3, 20, width)
-        x = np.where(some(rng, width, 0.5) & ~discrete, np.sign(x) * np.log1p(np.abs(x)) + clock, x)
-    return Example(x.astype(np.float32), np.r_[label[:context], probability[context:]].astype(np.float32))
+        score = score + _wander(rng, time, 1)[:, 0] * log_uniform(rng, 0.05, 1) * unexplained
+    return Scene(str(kind), shown, discrete, unseen[:, 1], time, score)
 
 
 def sample_causes(
