@@ -4,13 +4,39 @@ At its default size it is RDB-PFN's network, 692,738 parameters. The label is on
 to context rows only, so each layer's keys and values are all that a query needs of the context.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from relpfn.model.backbone import MAX_LOGITS, Backbone
+
+LANES = 32  # bfloat16 values in one vector register
+
+
+class Scaling(NamedTuple):
+    """The context's statistics, by which all rows are read."""
+
+    mean: Tensor  # (batch, 1, columns)
+    deviation: Tensor  # (batch, 1, columns)
+    positive_rate: Tensor  # (batch, 1)
+
+    @classmethod
+    def of(cls, x: Tensor, y: Tensor) -> "Scaling":
+        mean = x.nanmean(1, keepdim=True).nan_to_num()
+        deviation = ((x - mean).square().nanmean(1, keepdim=True).nan_to_num() + 1e-20).sqrt()
+        return cls(mean, deviation, y.mean(1, keepdim=True))
+
+
+class KeysAndValues(NamedTuple):
+    keys: Tensor  # (batch, sets, heads, tokens, head width)
+    values: Tensor
+
+
+class TransformerMemory(NamedTuple):
+    scaling: Scaling
+    layers: list[KeysAndValues]
 
 
 class CellTransformer(Backbone):
@@ -20,82 +46,87 @@ class CellTransformer(Backbone):
         super().__init__()
         self.settings = dict(width=width, heads=heads, hidden=hidden, layers=layers)
         self.value_in, self.label_in = nn.Linear(1, width), nn.Linear(1, width)
-        self.layers = nn.ModuleList(Layer(width, heads, hidden) for _ in range(layers))
+        # The head reads the label column, so the last layer makes no other.
+        self.layers = nn.ModuleList(
+            Layer(width, heads, hidden, label_only=number == layers - 1, head_start=head_start)
+            for number in range(layers)
+        )
         self.head = nn.Sequential(nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, 2))
-        if head_start:
-            for layer in self.layers:
-                assert isinstance(layer, Layer)
-                layer.attend_to_similar_rows()
 
     def forward(self, x: Tensor, y_context: Tensor) -> Tensor:
         # One pass over all rows gives the logits of encode and decode, in half as many operations.
-        n = y_context.shape[1]
-        scaling = _scaling(x[:, :n], y_context)
-        y = torch.cat([y_context, scaling[2].expand(-1, x.shape[1] - n)], 1)
-        return self._logits(self._run(x, y, scaling, [], n)[:, :, n:])
+        context = y_context.shape[1]
+        scaling = Scaling.of(x[:, :context], y_context)
+        cell = self._embed(x, y_context, scaling)
+        for layer in self.layers:
+            cell, _ = layer(cell, context)
+        return self._logits(cell[:, :, context:])
 
-    def encode(self, x_context: Tensor, y_context: Tensor) -> Any:
-        scaling = _scaling(x_context, y_context)
-        memories: list[Tensor] = []
-        self._run(x_context, y_context, scaling, memories, x_context.shape[1])
-        return scaling, memories
+    def encode(self, x_context: Tensor, y_context: Tensor) -> TransformerMemory:
+        memory = TransformerMemory(Scaling.of(x_context, y_context), [])
+        cell = self._embed(x_context, y_context, memory.scaling)
+        for layer in self.layers:
+            cell, remembered = layer(cell, y_context.shape[1])
+            memory.layers.append(remembered)
+        return memory
 
-    def decode(self, memory: Any, x_query: Tensor) -> Tensor:
-        scaling, memories = memory
-        return self._logits(self._run(x_query, scaling[2].expand(-1, x_query.shape[1]), scaling, memories, 0))
+    def decode(self, memory: TransformerMemory, x_query: Tensor) -> Tensor:
+        no_labels = x_query.new_empty(len(x_query), 0)
+        cell = self._embed(x_query, no_labels, memory.scaling)
+        for layer, remembered in zip(self.layers, memory.layers, strict=True):
+            cell, _ = layer(cell, remembered)
+        return self._logits(cell)
 
-    def _run(self, x: Tensor, y: Tensor, scaling: tuple[Tensor, ...], memories: list[Tensor], n: int) -> Tensor:
-        """The label column's last state. The first `n` rows are the context, and are added to `memories`."""
-        mean, deviation, _ = scaling
-        values = ((x - mean) / deviation).nan_to_num().clamp(-100, 100)
-        cell = torch.cat([self.value_in(values.mT[..., None]), self.label_in(y[:, None, :, None])], 1)
-        for index, layer in enumerate(self.layers):
-            cell = layer(cell, memories, index, n, label_only=layer is self.layers[-1])
-        return cell
+    def _embed(self, x: Tensor, labels: Tensor, scaling: Scaling) -> Tensor:
+        """Cells (batch, columns + 1, rows, width). Rows past the last label carry the context's positive rate."""
+        values = ((x - scaling.mean) / scaling.deviation).nan_to_num().clamp(-100, 100)
+        y = torch.cat([labels, scaling.positive_rate.expand(-1, x.shape[1] - labels.shape[1])], 1)
+        return torch.cat([self.value_in(values.mT[..., None]), self.label_in(y[:, None, :, None])], 1)
 
     def _logits(self, cell: Tensor) -> Tensor:
-        out = self.head(cell[:, -1]).float()
-        return out[..., 1] - out[..., 0]
+        no, yes = self.head(cell[:, -1]).float().unbind(-1)
+        return yes - no
 
 
 class Layer(nn.Module):
     """Attention between columns, attention between rows, an MLP; each with a residual and a norm after it."""
 
-    def __init__(self, width: int, heads: int, hidden: int) -> None:
+    def __init__(self, width: int, heads: int, hidden: int, label_only: bool, head_start: bool) -> None:
         super().__init__()
-        self.attention_between_columns, self.attention_between_rows = (
-            MultiHeadAttention(width, heads),
-            MultiHeadAttention(width, heads),
-        )
+        self.label_only = label_only
+        self.attention_between_columns = MultiHeadAttention(width, heads)
+        self.attention_between_rows = MultiHeadAttention(width, heads)
         self.up, self.down = nn.Linear(width, hidden), nn.Linear(hidden, width)
         self.norm1, self.norm2, self.norm3 = (nn.LayerNorm(width) for _ in range(3))
+        if head_start:
+            self._attend_to_similar_rows()
+
+    def forward(self, cell: Tensor, context: int | KeysAndValues) -> tuple[Tensor, KeysAndValues]:
+        """`context` says how many of the first rows are the context, or is what this layer remembered of it."""
+        by_row = cell.transpose(1, 2).contiguous()  # (batch, rows, columns, width)
+        asking = by_row[:, :, -1:] if self.label_only else by_row
+        mixed = self.attention_between_columns(asking, self.attention_between_columns.remember(by_row))
+        cell = self.norm1(asking + mixed).transpose(1, 2).contiguous()  # (batch, columns, rows, width)
+
+        if isinstance(context, int):
+            context = self.attention_between_rows.remember(cell[:, :, :context].contiguous())
+        cell = self.norm2(cell + self.attention_between_rows(cell, context))
+        return self.norm3(cell + self.down(F.gelu(self.up(cell)))), context
 
     @torch.no_grad()
-    def attend_to_similar_rows(self) -> None:
+    def _attend_to_similar_rows(self) -> None:
         """Start where a cell copies from cells like it. From random weights, a short run may never find that."""
         query, key, _ = self.attention_between_rows.inputs.weight.chunk(3)
         key.copy_(query.mul_(2))
         for attention in (self.attention_between_rows, self.attention_between_columns):
-            nn.init.eye_(attention.inputs.weight.chunk(3)[2])
+            _, _, value = attention.inputs.weight.chunk(3)
+            nn.init.eye_(value)
             nn.init.eye_(attention.out.weight).mul_(0.7)
-
-    def forward(self, cell: Tensor, memories: list[Tensor], index: int, n: int, label_only: bool) -> Tensor:
-        """Cells are (batch, columns, rows, width). The head reads one column, so the last layer makes no other."""
-        attention = self.attention_between_columns
-        query, key, value = attention.project(cell.transpose(1, 2))
-        if label_only:
-            cell, query = cell[:, -1:], query[..., -1:, :]
-        cell = self.norm1(cell + attention(query, key, value).transpose(1, 2))
-
-        attention = self.attention_between_rows
-        query, key, value = attention.project(cell)
-        if n:
-            memories += [key[..., :n, :].contiguous(), value[..., :n, :].contiguous()]
-        cell = self.norm2(cell + attention(query, memories[2 * index], memories[2 * index + 1]))
-        return self.norm3(cell + self.down(F.gelu(self.up(cell))))
 
 
 class MultiHeadAttention(nn.Module):
+    """Tokens are (batch, sets, tokens, width), and attend within their set."""
+
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
@@ -103,22 +134,41 @@ class MultiHeadAttention(nn.Module):
         nn.init.xavier_uniform_(self.inputs.weight)
         nn.init.zeros_(self.inputs.bias)
 
-    def project(self, tokens: Tensor) -> tuple[Tensor, ...]:
-        """(batch, sets, tokens, width) -> query, key and value, each (batch, sets, heads, tokens, head width)"""
-        return self.inputs(tokens).unflatten(-1, (3, self.heads, -1)).permute(3, 0, 1, 4, 2, 5).unbind()
+    def remember(self, tokens: Tensor) -> KeysAndValues:
+        # Three products, not one: the gradient of one would be joined in a layout that takes a third of a step.
+        _, key_weight, value_weight = self.inputs.weight.chunk(3)
+        _, key_bias, value_bias = self.inputs.bias.chunk(3)
+        return KeysAndValues(
+            self._project(tokens, key_weight, key_bias), self._project(tokens, value_weight, value_bias)
+        )
 
-    def forward(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        shape, per_head = query.shape, query.shape[-2] * key.shape[-2]
-        if query.dtype == torch.bfloat16 and query.is_cpu and per_head <= MAX_LOGITS:
-            # PyTorch's fused kernel gains nothing from bfloat16 on a CPU; plain products do.
-            pieces = (t.flatten(0, 2).split(MAX_LOGITS // per_head) for t in (query * shape[-1] ** -0.5, key, value))
-            mixed = torch.cat([(q @ k.mT).softmax(-1, dtype=q.dtype) @ v for q, k, v in zip(*pieces, strict=True)])
-        else:
-            mixed = F.scaled_dot_product_attention(query.flatten(0, 1), key.flatten(0, 1), value.flatten(0, 1))
-        return self.out(mixed.reshape(shape).transpose(2, 3).flatten(3))
+    def forward(self, tokens: Tensor, remembered: KeysAndValues) -> Tensor:
+        weight, _, _ = self.inputs.weight.chunk(3)
+        bias, _, _ = self.inputs.bias.chunk(3)
+        scale = (len(bias) // self.heads) ** -0.5
+        queries = self._project(tokens, scale * weight, scale * bias)
+        return self.out(_attend(queries, *remembered).transpose(2, 3).flatten(3))
+
+    def _project(self, tokens: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return F.linear(tokens, weight, bias).unflatten(-1, (self.heads, -1)).transpose(2, 3).contiguous()
 
 
-def _scaling(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    mean = x.nanmean(1, keepdim=True).nan_to_num()
-    deviation = ((x - mean).square().nanmean(1, keepdim=True).nan_to_num() + 1e-20).sqrt()
-    return mean, deviation, y.mean(1, keepdim=True)
+def _attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    """All three are (batch, sets, heads, tokens, head width), and the queries are scaled."""
+    tokens = keys.shape[-2]
+    padded = tokens + -tokens % LANES
+    heads_at_once = MAX_LOGITS // (queries.shape[-2] * padded)
+    if queries.dtype != torch.bfloat16 or not queries.is_cpu or heads_at_once == 0:
+        mixed = F.scaled_dot_product_attention(*(part.flatten(0, 1) for part in (queries, keys, values)), scale=1.0)
+        return mixed.reshape(queries.shape)
+    # PyTorch's fused kernel gains nothing from bfloat16 on a CPU, and plain products do.
+    # Its softmax is six times as fast on whole registers, so the keys are padded to fill them.
+    keys, values = (F.pad(part, (0, 0, 0, padded - tokens)) for part in (keys, values))
+    pieces = (part.flatten(0, 2).split(heads_at_once) for part in (queries, keys, values))
+    outputs = []
+    for query, key, value in zip(*pieces, strict=True):
+        logits = query @ key.mT
+        with torch.no_grad():  # a weight of zero gets no gradient anyway
+            logits[..., tokens:] = -torch.inf
+        outputs.append(logits.softmax(-1, dtype=logits.dtype) @ value)
+    return torch.cat(outputs).reshape(queries.shape)
