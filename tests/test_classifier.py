@@ -10,6 +10,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from relpfn import DataError, DataWarning, PFNClassifier
+from relpfn.estimators.regressor import PFNRegressor
 from relpfn.model.checkpoint import build, save_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::relpfn.DataWarning")
@@ -22,7 +23,7 @@ def logistic(rows, columns=4, shift=0.0):
     return x, rng.random(rows) < chance, chance
 
 
-@parametrize_with_checks([PFNClassifier()])
+@parametrize_with_checks([PFNClassifier(), PFNRegressor()])
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
@@ -42,7 +43,7 @@ def test_several_classes_with_text_labels():
 def test_rare_positives_stay_in_sampled_contexts_and_calibrated():
     x, y, chance = logistic(30_000, shift=-8.6)
     model = PFNClassifier(context_size=512).fit(x, y)
-    assert y.mean() < 0.003 and all(context.y.sum() == y.sum() for context in model.contexts_)
+    assert y.mean() < 0.003 and sum(context.y.sum() for context in model.contexts_) >= 2 * y.sum()
     found = model.predict_proba(x[:3000])[:, 1]
     assert 0.4 < found.mean() / y.mean() < 2.5
     assert roc_auc_score(chance[:3000] > 0.01, found) > 0.95
@@ -51,7 +52,7 @@ def test_rare_positives_stay_in_sampled_contexts_and_calibrated():
 def test_two_thousand_columns_are_screened():
     x, y, _ = logistic(900, 2000)
     model = PFNClassifier().fit(x[:600], y[:600])
-    assert max(context.x.shape[1] for context in model.contexts_) == 64
+    assert max(context.x.shape[1] for context in model.contexts_) == model.max_features
     assert roc_auc_score(y[600:], model.predict_proba(x[600:])[:, 1]) > 0.8
 
 
@@ -118,7 +119,7 @@ def test_a_column_that_gives_the_answer_away_is_named(leak):
 def test_the_paper_backbone_and_a_model_fitted_for_a_gpu_load_on_a_cpu(tmp_path):
     save_model(build("transformer", {"width": 8, "heads": 1, "hidden": 8, "layers": 2}), tmp_path / "w.safetensors")
     x, y, _ = logistic(50)
-    model = PFNClassifier(tmp_path / "w.safetensors", device="cuda").fit(x, y)
+    model = PFNClassifier(tmp_path / "w.safetensors").fit(x, y).set_params(device="cuda:7")
     (tmp_path / "w.safetensors").unlink()
-    assert "_memories" not in model.__getstate__()
+    assert "_reader" not in model.__getstate__()
     np.testing.assert_allclose(pickle.loads(pickle.dumps(model)).predict_proba(x), model.predict_proba(x), atol=1e-5)

@@ -1,89 +1,115 @@
-"""Choose what each context shows the backbone, when a training set is too long or too wide for one."""
+"""Choose the rows that each context shows the backbone, when a training set is too long for one.
 
-from dataclasses import dataclass
+A decision tree cuts the training rows into regions of similar rows. Each region gets a context of its own, and a query
+is shown only the context of its region. So a query costs one short context, however many rows were used.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import logit
 from scipy.stats import rankdata
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeRegressor
 
-RARE_SHARE = 0.25  # a rare class is given up to this much of a sampled context
+from relpfn.features.warp import Warp
+
+RARE_SHARE = 0.25  # a rare class is given up to this much of a sample
 RECENCY = 3.0  # the newest rows are e^3 times as likely to be drawn as the oldest
-NEAR_COPY = 0.985  # rank correlation
+OUTSIDERS = 0.12  # the share of a local context kept for rows of other regions, which show the wider trend
+GAP = -1e16  # how a tree sees a missing value: below every encoded one
+
+
+@dataclass(frozen=True)
+class Region:
+    """The rows for which a context answers. With no bounds, that is all of them."""
+
+    bounds: tuple[tuple[int, float, bool], ...] = ()  # a column of the context, a threshold, and whether rows lie above
+
+    def rows_inside(self, x: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        rows = np.arange(len(x))
+        for column, threshold, above in self.bounds:
+            values = without_gaps(x[rows, columns[column]]).astype(np.float64)  # a threshold lies between two float32
+            rows = rows[(values > threshold) == above]
+        return rows
 
 
 @dataclass(frozen=True)
 class Context:
-    """The evidence for one class against the rest."""
+    """Labelled rows, as the backbone is shown them."""
 
-    label: int
+    label: int  # for classes, the one that `y` marks; for a number, the sign by which `y` was multiplied
     columns: np.ndarray
     x: np.ndarray
-    y: np.ndarray
-    offset: float  # added to the logits, to undo the oversampling of a rare class
+    y: np.ndarray  # boolean for classes, float for a number
+    offset: float = 0.0  # added to the logits, to undo the oversampling of a rare class
+    region: Region = field(default_factory=Region)
+
+    @cached_property
+    def warp(self) -> Warp:
+        return Warp.fit(self.y)
+
+    def shown_labels(self) -> np.ndarray:
+        return self.y if self.y.dtype == bool else self.warp.apply(self.y)
 
 
-def draw_rows(
-    rng: Generator, y: np.ndarray, size: int, count: int, times: np.ndarray | None
-) -> list[tuple[np.ndarray, float]]:
-    """`count` contexts for the boolean labels `y`, each as its rows and its logit offset."""
+class Sampler:
+    """Weighted draws of training rows. Recent rows are likelier, and rows that were drawn wait their turn."""
+
+    def __init__(self, rng: Generator, count: int, times: np.ndarray | None) -> None:
+        self.rng = rng
+        self.recency = np.zeros(count) if times is None else RECENCY * rankdata(times) / count
+        self.preference = self.recency.copy()  # the logarithm of each row's weight
+
+    def draw(self, size: int, among: np.ndarray | None = None) -> np.ndarray:
+        among = np.arange(len(self.preference)) if among is None else among
+        priority = self.preference[among] + self.rng.gumbel(size=len(among))  # Gumbel's trick: no row comes twice
+        rows = among[np.argsort(-priority)[:size]]
+        self.preference[rows] -= RECENCY / 2
+        return np.asarray(self.rng.permutation(rows))
+
+    def draw_both_classes(self, size: int, y: np.ndarray) -> tuple[np.ndarray, float]:
+        """Rows for the boolean labels `y`, with more than its share of a rare class, and the offset that undoes it."""
+        if len(y) <= size:
+            return self.draw(size), 0.0
+        is_rare = y if y.mean() < 0.5 else ~y
+        rare_rows = min(is_rare.sum(), max(1, round(size * max(RARE_SHARE, is_rare.mean()))))
+        rows = np.r_[
+            self.draw(rare_rows, np.flatnonzero(is_rare)), self.draw(size - rare_rows, np.flatnonzero(~is_rare))
+        ]
+        true_rate, drawn_rate = np.average(y, weights=np.exp(self.recency)), y[rows].mean()
+        return self.rng.permutation(rows), float(logit(true_rate) - logit(drawn_rate))
+
+
+def split_rows(rng: Generator, x: np.ndarray, y: np.ndarray, size: int) -> Iterator[tuple[Region, np.ndarray]]:
+    """Regions that cover every possible row, each with the at most `size` rows of its context, in random order."""
     if len(y) <= size:
-        return [(rng.permutation(len(y)), 0.0) for _ in range(count)]
-    rare = bool(y.mean() < 0.5)
-    groups = [np.flatnonzero(y == rare), np.flatnonzero(y != rare)]
-    wanted = min(len(groups[0]), max(1, round(size * max(RARE_SHARE, len(groups[0]) / len(y)))))
-    sizes = [wanted, size - wanted]
-    # Weighted draws without replacement (Gumbel's trick); rows that were used wait their turn.
-    preference = np.zeros(len(y)) if times is None else RECENCY * rankdata(times) / len(y)
-    base = np.average(y == rare, weights=np.exp(preference))
-    offset = float(np.log(base / (1 - base)) - np.log(sizes[0] / sizes[1])) * (1 if rare else -1)
-    contexts = []
-    for _ in range(count):
-        priority = preference + rng.gumbel(size=len(y))
-        rows = np.concatenate([group[np.argsort(-priority[group])[:n]] for group, n in zip(groups, sizes, strict=True)])
-        preference[rows] -= RECENCY / 2
-        contexts.append((rng.permutation(rows), offset))
-    return contexts
-
-
-def draw_columns(rng: Generator, x: np.ndarray, y: np.ndarray, size: int, count: int) -> list[np.ndarray]:
-    """`count` sets of at most `size` columns. The best are in all of them, and the others take turns."""
-    if x.shape[1] <= size:
-        return [np.arange(x.shape[1])] * count
-    ranked = rank_columns(rng, x, y, limit=size // 2 + count * (size - size // 2))
-    if len(ranked) <= size:
-        return [ranked] * count
-    core, rest = ranked[: size // 2], ranked[size // 2 :]
-    turns = np.resize(rest, (count, size - len(core)))
-    return [np.concatenate([core, turn]) for turn in turns]
-
-
-def rank_columns(rng: Generator, x: np.ndarray, y: np.ndarray, limit: int) -> np.ndarray:
-    """The `limit` columns that a small forest finds most useful, best first, with near-copies left out."""
-    rows = sample_classes(rng, y, 10_000)
-    x, y = np.nan_to_num(x[rows], nan=-1e16), y[rows]
-    forest = RandomForestClassifier(
-        64,
-        min_samples_leaf=8 if len(y) > 200 else 1,
-        max_samples=min(len(y), 3000),
-        random_state=rng.integers(2**31),
-        n_jobs=-1,
+        yield Region(), rng.permutation(len(y))
+        return
+    own_rows = size - int(OUTSIDERS * size)
+    # A leaf is split while it has twice the least number of rows, so leaves come out at `own_rows` or fewer.
+    tree = DecisionTreeRegressor(
+        min_samples_leaf=max(1, own_rows // 2), max_features=0.5, random_state=rng.integers(2**31)
     )
-    order = np.argsort(-forest.fit(x, y).feature_importances_, kind="stable")[: 4 * limit]
-    ranks = rankdata(x[rng.permutation(len(x))[:2000]][:, order], axis=0)
-    ranks -= ranks.mean(0)
-    ranks /= np.linalg.norm(ranks, axis=0) + 1e-9
-    copies = np.abs(ranks.T @ ranks) > NEAR_COPY
-    kept: list[int] = []
-    for index in range(len(order)):
-        if not copies[index, kept].any():
-            kept.append(index)
-    return np.asarray(order[kept[:limit]])
+    tree.fit(without_gaps(x), y if y.dtype == bool else Warp.fit(y).apply(y))
+    for region in _leaves(tree, 0, Region()):
+        inside = region.rows_inside(x, np.arange(x.shape[1]))
+        outside = np.setdiff1d(np.arange(len(y)), inside, assume_unique=True)
+        rows = np.r_[rng.permutation(inside)[:own_rows], rng.permutation(outside)[: size - own_rows]]
+        yield region, rng.permutation(rows)
 
 
-def sample_classes(rng: Generator, y: np.ndarray, size: int) -> np.ndarray:
-    """At most `size` rows, shared equally between the classes if they do not all fit."""
-    if len(y) <= size:
-        return np.arange(len(y))
-    classes = np.unique(y)
-    return np.concatenate([rng.permutation(np.flatnonzero(y == label))[: size // len(classes)] for label in classes])
+def without_gaps(x: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(x), np.float32(GAP), x)
+
+
+def _leaves(tree: DecisionTreeRegressor, node: int, region: Region) -> Iterator[Region]:
+    nodes = tree.tree_
+    if nodes.children_left[node] < 0:
+        yield region
+        return
+    for child, above in ((nodes.children_left[node], False), (nodes.children_right[node], True)):
+        bound = (int(nodes.feature[node]), float(nodes.threshold[node]), above)
+        yield from _leaves(tree, child, Region((*region.bounds, bound)))

@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 from relpfn.data.database import Database
 from relpfn.data.table import DataError, require_columns
 from relpfn.estimators.classifier import PFNClassifier, encode_labels
-from relpfn.estimators.contexts import rank_columns
+from relpfn.estimators.screening import rank_columns
 from relpfn.features.encoding import Encoding
 from relpfn.features.flatten import to_frame
 from relpfn.features.plan import Primitives

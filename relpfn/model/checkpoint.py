@@ -1,5 +1,6 @@
-"""Weights on disk: safetensors, with the backbone's settings and a format version in the header."""
+"""Weights on disk: safetensors, with the backbone's settings, a format version and a checksum in the header."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -8,14 +9,16 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 
+from relpfn.data.table import DataError
 from relpfn.model.backbone import Backbone
 from relpfn.model.kernel_net import KernelNet
 from relpfn.model.transformer import CellTransformer
 from relpfn.storage import atomic
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DEFAULT_WEIGHTS = Path(__file__).with_name("default.safetensors")
 NUMERIC_WEIGHTS = Path(__file__).with_name("numeric.safetensors")
+SHIPPED = {"yes_no": DEFAULT_WEIGHTS, "number": NUMERIC_WEIGHTS}
 BACKBONES: dict[str, type[Backbone]] = {"kernel_net": KernelNet, "transformer": CellTransformer}
 
 RDBPFN_NAMES = {
@@ -49,25 +52,37 @@ def describe(model: Backbone) -> dict[str, Any]:
 
 def save_model(model: Backbone, path: str | Path, record: dict[str, Any] | None = None) -> None:
     header = {"format": FORMAT_VERSION, "model": describe(model), "record": record or {}}
+    weights = {name: tensor.cpu() for name, tensor in model.state_dict().items()}
+    text = json.dumps(header)
     with atomic(path) as temporary:
-        save_file({k: v.cpu() for k, v in model.state_dict().items()}, temporary, {"relpfn": json.dumps(header)})
+        save_file(weights, temporary, {"relpfn": json.dumps(header | {"checksum": _checksum(text, weights)})})
 
 
 def read_header(path: str | Path = DEFAULT_WEIGHTS) -> dict[str, Any]:
     try:
         with safe_open(path, "pt") as file:
             header: dict[str, Any] = json.loads((file.metadata() or {})["relpfn"])
-    except (SafetensorError, KeyError):
-        raise ValueError(f"{path} is not a relpfn checkpoint. RDB-PFN's own files open with load_rdbpfn.") from None
-    if header["format"] > FORMAT_VERSION:
-        raise ValueError(f"{path} has format {header['format']}; upgrade relpfn to read it.")
+        is_newer = header["format"] > FORMAT_VERSION
+    except (SafetensorError, KeyError, TypeError, ValueError):
+        message = f"{path} is damaged, or is not a relpfn checkpoint. RDB-PFN's own files open with load_rdbpfn."
+        raise DataError(message) from None
+    if is_newer:
+        raise DataError(f"{path} has format {header['format']}; upgrade relpfn to read it.")
     return header
 
 
-def load_model(path: str | Path = DEFAULT_WEIGHTS) -> Backbone:
-    """A checkpoint of either backbone, on the CPU and ready to predict."""
-    model = build(**read_header(path)["model"])
-    model.load_state_dict(load_file(path))
+def load_model(path: str | Path = DEFAULT_WEIGHTS, **settings: Any) -> Backbone:
+    """A checkpoint of either backbone, on the CPU and ready to predict. `settings` overrule the stored ones."""
+    header, weights = read_header(path), load_file(path)
+    checksum = header.pop("checksum", None)
+    is_unchecked = header["format"] == 1 and checksum is None  # that format had none
+    if not is_unchecked and checksum != _checksum(json.dumps(header), weights):
+        raise DataError(f"{path} is damaged: its checksum does not match its contents.")
+    try:
+        model = build(header["model"]["backbone"], header["model"]["settings"] | settings)
+        model.load_state_dict(weights)
+    except (KeyError, TypeError, RuntimeError) as error:
+        raise DataError(f"{path} is damaged: its weights do not make the network that it describes.") from error
     return model.eval()
 
 
@@ -82,3 +97,11 @@ def load_rdbpfn(path: str | Path) -> Backbone:
     model = build("transformer", {})
     model.load_state_dict(weights)
     return model.eval()
+
+
+def _checksum(header: str, weights: dict[str, torch.Tensor]) -> str:
+    digest = hashlib.sha256(header.encode())
+    for name, tensor in sorted(weights.items()):
+        digest.update(f"{name} {tensor.dtype} {tuple(tensor.shape)}".encode())
+        digest.update(tensor.flatten().view(torch.uint8).numpy())
+    return digest.hexdigest()

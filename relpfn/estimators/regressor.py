@@ -1,0 +1,98 @@
+"""Numbers in context: a backbone gives each row's quantiles, and the mean comes from them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+from scipy.interpolate import make_interp_spline
+from sklearn.base import RegressorMixin
+from sklearn.utils import column_or_1d
+
+from relpfn.data.columns import to_numbers
+from relpfn.data.table import DataError
+from relpfn.estimators.base import REGIONS, InContextEstimator, require_labels
+from relpfn.estimators.contexts import Context, Sampler, split_rows
+from relpfn.estimators.screening import draw_columns
+from relpfn.model.heads import LEVELS
+
+# The probability that each quantile stands for, from halfway to the level below to halfway to the one above.
+MASSES = np.diff(np.r_[0, (LEVELS[1:] + LEVELS[:-1]) / 2, 1])
+LARGEST = 1e150  # its square still fits float64
+
+
+class PFNRegressor(RegressorMixin, InContextEstimator):
+    """Means and quantiles for arrays or raw frames, with nothing to tune. The settings are `InContextEstimator`'s."""
+
+    label_kind = "number"
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The mean. The median, `predict_quantiles(X, [0.5])`, has the smaller absolute error."""
+        return self._in_blocks(X, self._expected)
+
+    def predict_quantiles(self, X: Any, levels: ArrayLike) -> np.ndarray:
+        """(rows, levels). Levels 0.1 and 0.9 give an interval that should hold 80% of the labels."""
+        wanted = np.atleast_1d(np.asarray(levels, float))
+        if wanted.ndim != 1 or not ((wanted > 0) & (wanted < 1)).all():
+            raise ValueError(f"levels must be a list of numbers between 0 and 1, such as [0.1, 0.9], not {levels!r}.")
+        weights = make_interp_spline(LEVELS, np.eye(len(LEVELS)), k=1)(wanted.clip(LEVELS[0], LEVELS[-1]))
+        return self._in_blocks(X, lambda x: (self._quantiles(x) @ weights.T).clip(*self.limits_))
+
+    def _fit_labels(self, y: Any) -> np.ndarray:
+        labels = numeric_labels(y)
+        self.limits_ = (_floor(labels), -_floor(-labels))
+        return labels
+
+    def _draw_contexts(self, rng: Generator, x: np.ndarray, y: np.ndarray, times: Any) -> Iterator[Context]:
+        # Every other draw shows the label upside down. The network's errors differ then, and partly cancel.
+        draws = min(2, self.n_contexts) if self._fits_one_context(x) else self.n_contexts
+        sampler = Sampler(rng, len(y), times)
+        for draw, columns in enumerate(draw_columns(rng, x, y, self.max_features, draws)):
+            sign, drawn = (-1) ** draw, sampler.draw(REGIONS * self.context_size)
+            x_drawn, y_drawn = x[np.ix_(drawn, columns)], sign * y[drawn]
+            for region, rows in split_rows(rng, x_drawn, y_drawn, self.context_size):
+                yield Context(sign, columns, x_drawn[rows], y_drawn[rows], region=region)
+
+    def _expected(self, x: np.ndarray) -> np.ndarray:
+        return np.asarray((self._quantiles(x) @ MASSES).clip(*self.limits_))
+
+    def _quantiles(self, x: np.ndarray) -> np.ndarray:
+        """(rows, LEVELS): the mean of the contexts' quantiles."""
+        total, asked = np.zeros((len(x), len(LEVELS))), np.zeros((len(x), 1))
+        for context, rows, scores in self._reader.answers(x):
+            total[rows] += np.sort(context.label * context.warp.invert(scores), axis=1).clip(*self.limits_)
+            asked[rows] += 1
+        return total / asked
+
+    def _export_labels(self) -> dict[str, Any]:
+        return {"limits": list(self.limits_)}
+
+    def _restore_labels(self, header: dict[str, Any]) -> None:
+        self.limits_ = tuple(header["limits"])
+
+
+def numeric_labels(y: Any) -> np.ndarray:
+    """`y` as float64, or an error that says what is wrong with it."""
+    require_labels(y)
+    values = y if isinstance(y, pd.Series) else pd.Series(column_or_1d(y, warn=True))
+    if values.dtype.kind in "Mc":
+        raise DataError(
+            f"The label y must hold real numbers, not {values.dtype}. For a date, predict the days until it."
+        )
+    try:
+        labels = to_numbers(values, "The label y")
+    except DataError as error:
+        raise DataError(f"{error}. For classes, use PFNClassifier or RelationalClassifier.") from None
+    if unusable := np.sum(~(np.abs(labels) < LARGEST)):
+        raise DataError(f"The label y is empty, infinite or too large in {unusable} rows. Leave those rows out.")
+    return labels
+
+
+def _floor(labels: np.ndarray) -> float:
+    """What no prediction goes below: the least label if many rows sit on it, or else zero if no label is negative."""
+    least = float(labels.min())
+    if np.sum(labels == least) >= max(5, len(labels) / 100):
+        return least
+    return 0.0 if least >= 0 else -float(np.finfo(float).max)
