@@ -6,10 +6,12 @@ from .data.table import Table as Table
 from .estimators.backtest import backtest as backtest
 from .estimators.classifier import PFNClassifier as PFNClassifier
 from .estimators.relational import RelationalClassifier as RelationalClassifier
+from .features.expressions import Column as Column
 from .features.flatten import dfs as dfs
-from .features.labels import Events as Events
 from .features.labels import make_labels as make_labels
 from .features.labels import make_rows as make_rows
+from .features.questions import Events as Events
+from .features.questions import parse_question as parse_question
 from .features.synthesizer import FeatureSynthesizer as FeatureSynthesizer
 from .model.checkpoint import load_model as load_model
 from .model.checkpoint import load_rdbpfn as load_rdbpfn

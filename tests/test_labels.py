@@ -64,7 +64,7 @@ def test_slips_in_a_question_are_errors(shop):
 
 
 def test_default_cutoffs_tile_the_data_up_to_its_end(shop):
-    db, end = Database(shop), shop["orders"]["placed_at"].max() + pd.Timedelta(microseconds=1)
+    db, end = Database(shop), shop["orders"]["placed_at"].max()
     rows = make_labels(db, "customers", ACTIVE)
     assert list(rows["window_end"].unique()) == list(pd.date_range(end=end, periods=7, freq="90D"))
-    assert set(make_rows(db, "customers")["cutoff"]) == {end}
+    assert set(make_rows(db, "customers")["cutoff"]) == {end + pd.Timedelta("1D")}

@@ -1,126 +1,56 @@
-"""Labels from a question about events, with no joins to write.
+"""Rows to predict and labels to learn from, with no joins to write.
 
 A question looks at `[cutoff, cutoff + length)`, and the population at `[cutoff - length, cutoff)`.
 """
 
-import operator
 import warnings
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from relpfn.data.columns import to_numbers
 from relpfn.data.database import Database
-from relpfn.data.dates import ALWAYS, NEVER, from_ticks
-from relpfn.data.durations import as_duration
-from relpfn.data.table import DataError, DataWarning, require_columns
-from relpfn.features.history import History, Queries, take
-from relpfn.features.scans import STATISTICS
+from relpfn.data.dates import DAY, NEVER, from_ticks
+from relpfn.data.durations import Duration
+from relpfn.data.table import DataError, DataWarning
+from relpfn.features.answers import MAX_LINKS, Answers, measure_events, path_to, require_time, window_of
+from relpfn.features.columns_as_of import Place, as_truth, find_column, is_among
+from relpfn.features.expressions import Column, Expression, Operation
+from relpfn.features.questions import Events, Filter, as_condition, as_question, measures
+
+__all__ = ["Events", "make_labels", "make_rows", "measure_events"]
 
 DEFAULT_CUTOFFS = 12
 MAX_PAIRS = 50_000_000  # entities times cutoffs
+ROUND_UNITS = (DAY, DAY // 24, 60_000_000, 1_000_000, 1)
 
 
-@dataclass(frozen=True)
-class Events:
-    """An entity's rows in `table` during a window of this `length`.
-
-    `where` keeps rows whose columns have given values. `via` picks the path when there are several: a foreign key
-    of `table`, or two joined by a dot. Compare `count()`, `sum(column)` or `mean(column)` with a number to ask.
-    """
-
-    table: str
-    length: str | pd.Timedelta
-    where: Mapping[str, Any] | None = None
-    via: str | None = None
-
-    def count(self) -> "Measure":
-        return Measure(self, "count", None)
-
-    def sum(self, column: str) -> "Measure":
-        return Measure(self, "sum", column)
-
-    def mean(self, column: str) -> "Measure":
-        return Measure(self, "mean", column)
-
-
-def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    return lambda measure, threshold: Condition(compare, (measure, threshold))
-
-
-@dataclass(frozen=True, eq=False)
-class Measure:
-    events: Events
-    statistic: str
-    column: str | None
-
-    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
-    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
-    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
-
-
-@dataclass(frozen=True, eq=False)
-class Condition:
-    """A yes-or-no question. Combine several with `&`, `|` and `~`."""
-
-    operation: Callable[..., Any]
-    operands: tuple[Any, ...]
-
-    __and__, __or__ = _comparison(operator.and_), _comparison(operator.or_)
-
-    def __invert__(self) -> "Condition":
-        return Condition(operator.invert, (self,))
-
-    def __bool__(self) -> bool:
-        raise TypeError("Combine conditions with & and |, each in parentheses, not with `and`, `or` or a < b < c.")
-
-    def measures(self) -> list[Measure]:
-        nested = [measure for part in self.operands if isinstance(part, Condition) for measure in part.measures()]
-        return nested + [part for part in self.operands if isinstance(part, Measure)]
-
-    def answer(self, measure: Callable[[Measure], np.ndarray]) -> np.ndarray:
-        parts = (
-            part.answer(measure)
-            if isinstance(part, Condition)
-            else measure(part)
-            if isinstance(part, Measure)
-            else part
-            for part in self.operands
-        )
-        return np.asarray(self.operation(*parts))
-
-
-def make_rows(db: Database, entity: str, cutoffs: Any = None, among: Condition | None = None) -> pd.DataFrame:
+def make_rows(db: Database, entity: str, cutoffs: Any = None, among: Filter | None = None) -> pd.DataFrame:
     """One row for each cutoff and each entity that exists by then and meets `among`: the rows to predict.
 
-    By default the cutoff is the end of the data: just after the last row of the tables in `among`, or of any table.
+    By default the cutoff is the first round moment after the end of the data.
     """
-    if cutoffs is None:
-        tables = (
-            list(db.times or db.tables) if among is None else [measure.events.table for measure in among.measures()]
-        )
-        moments = np.array([max(_last_time(db, table) for table in tables) + 1])
-    else:
-        moments = _ticks(db, cutoffs)
-    return _frame(db, entity, _population(db, entity, moments, among))
+    population = as_condition(among, "among")
+    _check(db, entity, population)
+    moments = np.array([present_moment(db, entity, population)]) if cutoffs is None else _ticks(db, cutoffs)
+    _check_size(db, entity, moments)
+    return answer_rows(db, entity, moments, population)
 
 
 def make_labels(
     db: Database,
     entity: str,
-    question: Condition,
+    question: Expression | str,
     cutoffs: Any = None,
-    among: Condition | None = None,
+    among: Filter | None = None,
     data_end: Any = None,
 ) -> pd.DataFrame:
     """The rows of `make_rows`, with the question's answer as `label` and the moment it is known as `window_end`.
 
-    By default there are up to 12 cutoffs, a window apart, and the last window closes as the data ends.
-    A cutoff whose window runs past the data is left out. The data ends with the last row of the tables asked about,
-    unless `data_end` says up to when they are complete.
+    By default there are up to 12 round cutoffs, a window apart, and the last window closes as the data ends.
+    A cutoff whose window runs past the data is left out. The data ends where the tables asked about do, unless
+    `data_end` says up to when they are complete.
 
     >>> orders = pd.DataFrame({"customer_id": [1, 2, 2], "at": ["2024-01-05", "2024-01-09", "2024-02-20"]})
     >>> db = Database({"customers": pd.DataFrame({"customer_id": [1, 2]}), "orders": orders})
@@ -130,99 +60,166 @@ def make_labels(
     0            1 2024-02-01 2024-03-02   True
     1            2 2024-02-01 2024-03-02  False
     """
-    if not isinstance(question, Condition):
-        raise TypeError('A question is a comparison, such as Events("orders", "90 days").count() == 0.')
-    events = [measure.events for measure in question.measures()]
-    horizon = max(as_duration(e.length, "A window's length") for e in events)
-    end = min(_last_time(db, e.table) for e in events) + 1 if data_end is None else int(_ticks(db, data_end)[0])
+    question, population = as_question(question), as_condition(among, "among")
+    _check(db, entity, question)
+    _check(db, entity, population)
+    tables = [measure.events.table for measure in measures(question)]
+    end = min(map(db.end_of, tables)) if data_end is None else int(_ticks(db, data_end)[0])
     if cutoffs is None:
-        moments = end - horizon * np.arange(DEFAULT_CUTOFFS, 0, -1)
-        moments = moments[moments > min(int(db.times[e.table].min(initial=NEVER)) for e in events)]
-        if not len(moments):
-            raise DataError(
-                f"Table {events[0].table!r} covers less time than the question's window. Ask about a shorter one."
-            )
+        horizon = max((measure.events.duration for measure in measures(question)), key=lambda length: length.about)
+        moments = past_cutoffs(db, tables, horizon, end)
     else:
-        moments = _ticks(db, cutoffs)
-    closed = moments + horizon <= end
-    if not closed.all():
-        message = f"The data ends at {from_ticks(np.array([end - 1]), db.zoned)[0]}, before the window of "
-        if not closed.any():
-            raise DataError(message + "any cutoff has closed. Choose earlier cutoffs.")
-        warnings.warn(
-            message + f"{(~closed).sum()} cutoffs has closed. They are not labelled.", DataWarning, stacklevel=2
-        )
-    queries = _population(db, entity, moments[closed], among)
-    label = question.answer(lambda measure: measure_events(db, entity, measure, queries, ahead=True))
-    return _frame(db, entity, queries).assign(window_end=from_ticks(queries.cutoffs + horizon, db.zoned), label=label)
+        moments = _closed(db, question, _ticks(db, cutoffs), end)
+    _check_size(db, entity, moments)
+    labels = answer_rows(db, entity, moments, population, question)
+    if unanswered := int(labels["label"].isna().sum()):
+        message = f"{question} has no value in {unanswered:,} of {len(labels):,} rows, such as those with no event."
+        warnings.warn(f"{message} They are not labelled.", DataWarning, stacklevel=2)
+        labels = labels.dropna(subset="label", ignore_index=True)
+    return labels.infer_objects()
+
+
+def answer_rows(
+    db: Database, entity: str, moments: np.ndarray, among: Expression | None, question: Expression | None = None
+) -> pd.DataFrame:
+    """The population at each of `moments` and, if there is a `question`, its answers."""
+    table, born = db.tables[entity], first_known(db, entity)
+    members = None if among is None else Answers(db, entity, among, ahead=False)
+    answers = None if question is None else Answers(db, entity, question, ahead=True)
+    chosen, labels = [], []
+    for moment in moments:
+        rows = np.flatnonzero(born < moment)
+        if members is not None:
+            rows = rows[as_truth(members.at(rows, moment))]
+        if answers is not None:
+            labels.append(np.asarray(answers.at(rows, moment)))
+        chosen.append(rows)
+    sizes = [len(rows) for rows in chosen]
+    keys = table.df[table.primary_key].iloc[np.concatenate(chosen)].reset_index(drop=True)
+    frame = keys.to_frame().assign(cutoff=from_ticks(np.repeat(moments, sizes), db.zoned))
+    if question is None:
+        return frame
+    window_end = np.repeat(_window_end(db, question, moments), sizes)
+    return frame.assign(window_end=from_ticks(window_end, db.zoned), label=np.concatenate(labels))
+
+
+def first_known(db: Database, name: str, depth: int = MAX_LINKS) -> np.ndarray:
+    """When each row is first known to exist. An undated one shows itself by its first event, or as the data ends.
+
+    To count it any earlier would be a leak: those without a past would be just those who are about to arrive.
+    """
+    events = _event_tables(db, name)
+    if name in db.times or db.trusted or not events:
+        return db.times_of(name)
+    first = np.full(len(db.tables[name].df), max(map(db.end_of, events)) - 1)
+    for child, key in db.children(name):
+        if child in db.times or (depth > 1 and _event_tables(db, child)):
+            link = db.links[child][key]
+            np.minimum.at(first, link[link >= 0], first_known(db, child, depth - 1)[link >= 0])
+    return first
+
+
+def present_moment(db: Database, entity: str, among: Expression | None = None) -> int:
+    """The end of the tables in `among`, or else of the entity's own, rounded up by too little to look like a lull."""
+    events = [measure.events for measure in measures(among)]
+    own = _event_tables(db, entity) + [entity] * (entity in db.times)
+    tables = [event.table for event in events] or own or list(db.times)
+    if not tables:
+        raise DataError("No table has a time, so there is no cutoff to choose.")
+    end = max(map(db.end_of, tables))
+    span = end - min(_start_of(db, table) for table in tables)
+    unit = _round_unit(min(event.duration.about for event in events) // 7 if events else span // 100)
+    return -(-end // unit) * unit
+
+
+def past_cutoffs(db: Database, tables: list[str], horizon: Duration, end: int) -> np.ndarray:
+    """Round moments a `horizon` apart, oldest first. The last window closes by `end`."""
+    end -= end % _round_unit(horizon.about)
+    moments = np.array([end - horizon * back for back in range(DEFAULT_CUTOFFS, 0, -1)])
+    moments = moments[moments > min(_start_of(db, table) for table in tables)]
+    if not len(moments):
+        raise DataError(f"Table {tables[0]!r} covers less time than a window of {horizon}. Ask about a shorter one.")
+    return moments
+
+
+def _start_of(db: Database, table: str) -> int:
+    return int(db.times[table].min(initial=NEVER))
+
+
+def _round_unit(longest: int) -> int:
+    return next(unit for unit in ROUND_UNITS if unit <= max(1, longest))
+
+
+def _event_tables(db: Database, entity: str) -> list[str]:
+    """The timed tables whose rows belong to an entity."""
+    below, level = set(), {entity}
+    for _ in range(MAX_LINKS):
+        level = {child for parent in level for child, _ in db.children(parent)}
+        below |= level
+    return [name for name in db.tables if name in below - {entity} and name in db.times]
 
 
 def _ticks(db: Database, cutoffs: Any) -> np.ndarray:
     several = isinstance(cutoffs, Iterable) and not isinstance(cutoffs, str)
-    return np.unique(db.ticks(pd.Series(list(cutoffs) if several else [cutoffs]), "cutoffs"))
+    moments = np.unique(db.ticks(pd.Series(list(cutoffs) if several else [cutoffs]), "cutoffs"))
+    if not len(moments):
+        raise DataError("cutoffs is empty.")
+    return moments
 
 
-def _population(db: Database, entity: str, moments: np.ndarray, among: Condition | None) -> Queries:
+def _window_end(db: Database, question: Expression, moments: np.ndarray) -> np.ndarray:
+    stops = [window_of(db, measure.events, moments, ahead=True)[1] for measure in measures(question)]
+    return np.asarray(np.max(stops, axis=0))
+
+
+def _closed(db: Database, question: Expression, moments: np.ndarray, end: int) -> np.ndarray:
+    """Those of `moments` whose window has closed by `end`."""
+    closed = _window_end(db, question, moments) <= end
+    if not closed.all():
+        message = f"The data ends at {from_ticks(np.array([end]), db.zoned)[0].floor('s')}, before the window of "
+        if not closed.any():
+            raise DataError(message + "any cutoff has closed. Choose earlier cutoffs.")
+        message += f"{(~closed).sum()} cutoffs has closed. They are not labelled."
+        warnings.warn(message, DataWarning, stacklevel=3)
+    return np.asarray(moments[closed])
+
+
+def _check_size(db: Database, entity: str, moments: np.ndarray) -> None:
     size = len(db.keys_of(entity))
     if size * len(moments) > MAX_PAIRS:
         raise DataError(
             f"{size:,} rows of {entity!r} at {len(moments):,} cutoffs exceed {MAX_PAIRS:,}. Use fewer cutoffs."
         )
-    moment, rows = np.nonzero(db.times_of(entity) < moments[:, None])
-    queries = Queries(rows, moments[moment], size)
-    if among is None:
-        return queries
-    chosen = among.answer(lambda measure: measure_events(db, entity, measure, queries, ahead=False))
-    return Queries(rows[chosen], queries.cutoffs[chosen], size)
 
 
-def _frame(db: Database, entity: str, queries: Queries) -> pd.DataFrame:
-    table = db.tables[entity]
-    keys = table.df[table.primary_key].iloc[queries.rows].reset_index(drop=True)
-    return keys.to_frame().assign(cutoff=from_ticks(queries.cutoffs, db.zoned))
+def _check(db: Database, entity: str, expression: Expression | None) -> None:
+    """Refuse slips: a table, path or column that is not there, or a value that no row has."""
+    db.keys_of(entity)
+    for measure in measures(expression):
+        require_time(db, measure.events.table)
+        path_to(db, measure.events.table, entity, measure.events.via)
+    for table, part in _parts(db, entity, expression):
+        if isinstance(part, Column):
+            find_column(db, table, part.name)
+        elif isinstance(part, Operation) and part.symbol in ("==", "!=", "in"):
+            column, wanted = part.operands
+            if isinstance(column, Column) and not isinstance(wanted, Expression):
+                _require_value(db, find_column(db, table, column.name), wanted)
 
 
-def _last_time(db: Database, table: str) -> int:
-    if table not in db.times:
-        reason = "has no time" if table in db.tables else f"does not exist; the tables are {', '.join(db.tables)}"
-        raise DataError(f"A question needs dated rows, but table {table!r} {reason}.")
-    return int(db.times[table][db.times[table] != NEVER].max(initial=ALWAYS))
+def _parts(db: Database, entity: str, expression: Expression | None) -> Iterator[tuple[str, Expression]]:
+    """All that `expression` is made of, each with the table whose columns it speaks of."""
+    scopes = [(entity, expression)]
+    for measure in measures(expression):
+        table = measure.events.table
+        scopes += [(table, measure.events.condition), (table, measure.subject(db.tables[table].df.columns))]
+    return ((table, part) for table, scope in scopes if scope is not None for part in scope.parts())
 
 
-def measure_events(db: Database, entity: str, measure: Measure, asked: Queries, ahead: bool) -> np.ndarray:
-    """The measure over the window that starts (`ahead`) or ends at each cutoff."""
-    events, length = measure.events, as_duration(measure.events.length, "A window's length")
-    _last_time(db, events.table)
-    df, times = db.tables[events.table].df, db.times[events.table]
-    require_columns(df, events.table, [measure.column, *(events.where or {})])
-    for column, wanted in (events.where or {}).items():
-        matches = df[column].isin(wanted if isinstance(wanted, list | tuple | set) else [wanted]).to_numpy(bool)
-        if not matches.any():
-            raise DataError(f"No row has {events.table}.{column} equal to {wanted!r}.")
-        times = np.where(matches, times, NEVER)
-    queries = Queries(asked.rows, asked.cutoffs + length * ahead, asked.table_size)
-    history = History(queries, queries.owner_of_row[_owners(db, entity, events)], times)
-    window = history.since([length])
-    if measure.column is None:
-        return np.asarray(history.stop - window[0])
-    values = to_numbers(df[measure.column], f"{events.table}.{measure.column}")[history.rows]
-    mean, total = history.numbers(values, window)[len(STATISTICS) :]
-    return np.asarray(mean if measure.statistic == "mean" else np.where(np.isnan(total), 0, total))
-
-
-def _owners(db: Database, entity: str, events: Events) -> np.ndarray:
-    """The entity row of each event, one or two links away."""
-    links, keys = db.links[events.table], db.tables[events.table].foreign_keys
-    paths = {key: links[key] for key, parent in keys.items() if parent == entity}
-    if not paths or events.via:
-        for key, parent in keys.items():
-            onward = (second for second, to in db.tables[parent].foreign_keys.items() if to == entity)
-            paths |= {f"{key}.{second}": take(db.links[parent][second], links[key], -1) for second in onward}
-    if events.via in paths or (events.via is None and len(paths) == 1):
-        return paths[events.via or next(iter(paths))]
-    choice = (
-        f"Pass via= one of {', '.join(map(repr, paths))}."
-        if paths
-        else "No path of one or two foreign keys joins them."
-    )
-    raise DataError(f"Which rows of {events.table!r} belong to a row of {entity!r}? {choice}")
+def _require_value(db: Database, place: Place, wanted: Any) -> None:
+    values = db.tables[place.table].df[place.column]
+    if not is_among(values, wanted if isinstance(wanted, list) else [wanted]).any():
+        common = ", ".join(map(repr, values.head(10_000).value_counts().index[:5].tolist()))
+        raise DataError(
+            f"No row has {place.table}.{place.column} equal to {wanted!r}. It holds, for example, {common}."
+        )
