@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from relpfn.data.columns import MOMENT_WORDS, words
-from relpfn.data.dates import ALWAYS, NEVER, as_dates, as_times, has_zone, numbers_as_dates, to_ticks
+from relpfn.data.date_numbers import number_formats
+from relpfn.data.dates import ALWAYS, NEVER, as_dates, as_times, has_zone, to_ticks
 from relpfn.data.frames import gather_frames
 from relpfn.data.infer import infer_keys
 from relpfn.data.keys import find_rows, index_keys
@@ -243,8 +244,8 @@ def _with_dates(df: pd.DataFrame, name: str, stated: Mapping[str, Any]) -> pd.Da
         dates = None
         if column not in verbatim and dtype.kind not in "biuf":
             dates = as_dates(df[column], f"{name}.{column}")
-        elif column not in verbatim and MOMENT_WORDS & set(words(column)):
-            dates = numbers_as_dates(df[column])  # or a `shipped_at` in seconds would show the future
+        elif column not in verbatim and MOMENT_WORDS & set(words(column)) and any(number_formats(df[column])):
+            dates = as_times(df[column], f"{name}.{column}")  # or a `shipped_at` in seconds would show the future
         if dates is not None:
             df[column] = dates
     return df

@@ -5,12 +5,13 @@ past `stop[q]`, and nothing of another owner, enters an answer, not even as a ro
 """
 
 import numpy as np
-from numba import njit
+
+from relpfn.jit import compiled
 
 STATISTICS = ("mean", "min", "max", "sum", "std", "last")  # the first rows of scan_numbers; window means follow
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def place_by_owner(owner: np.ndarray, free: np.ndarray, order: np.ndarray) -> None:
     """A stable counting sort. `free` holds each owner's first position."""
     for row in range(len(owner)):
@@ -18,7 +19,7 @@ def place_by_owner(owner: np.ndarray, free: np.ndarray, order: np.ndarray) -> No
         free[owner[row]] += 1
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def count_before(times: np.ndarray, start: np.ndarray, end: np.ndarray, limit: np.ndarray, stop: np.ndarray) -> None:
     """For each query, the first position from `start` to `end` whose time is not before `limit`."""
     for query in range(len(limit)):
@@ -32,7 +33,7 @@ def count_before(times: np.ndarray, start: np.ndarray, end: np.ndarray, limit: n
         stop[query] = low
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def scan_numbers(
     values: np.ndarray,
     times: np.ndarray,
@@ -83,7 +84,7 @@ def scan_numbers(
                 out[6 + 2 * window, query], out[7 + 2 * window, query] = inside / (count - prefix[before, 2]), inside
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def scan_categories(
     codes: np.ndarray, sequence: np.ndarray, start: np.ndarray, stop: np.ndarray, tally: np.ndarray, out: np.ndarray
 ) -> None:
@@ -109,7 +110,7 @@ def scan_categories(
             out[0, query], out[1, query] = mode, last
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def scan_changing_numbers(
     values: np.ndarray,
     slots: np.ndarray,
@@ -149,7 +150,7 @@ def scan_changing_numbers(
             out[0, query], out[1, query], out[2, query] = tree[1, 0] / tree[1, 1], tree[1, 2], tree[1, 3]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def scan_changing_categories(
     codes: np.ndarray,
     slots: np.ndarray,
