@@ -5,7 +5,9 @@ from .data.table import DataWarning as DataWarning
 from .data.table import Table as Table
 from .estimators.backtest import backtest as backtest
 from .estimators.classifier import PFNClassifier as PFNClassifier
+from .estimators.regressor import PFNRegressor as PFNRegressor
 from .estimators.relational import RelationalClassifier as RelationalClassifier
+from .estimators.relational import RelationalRegressor as RelationalRegressor
 from .features.expressions import Column as Column
 from .features.flatten import dfs as dfs
 from .features.labels import make_labels as make_labels

@@ -44,8 +44,8 @@ def test_earlier_labels_appear_only_once_their_window_has_closed(churn):
     db, train, _ = churn
     model = fit(db, train)
     rows = pd.DataFrame({"customer_id": 1, "cutoff": CUTOFFS[1] + pd.to_timedelta([-1, 0, 1], "us")})
-    assert dfs(model.with_labels(db), rows, "customers", time="cutoff")["count(earlier_labels)"].tolist() == [0, 1, 1]
-    assert fit(db, train.drop(columns="window_end")).labels_ is None
+    assert dfs(model.synthesizer_.with_labels(db), rows, "customers", time="cutoff")["count(earlier_labels)"].tolist() == [0, 1, 1]
+    assert fit(db, train.drop(columns="window_end")).synthesizer_.labels_ is None
 
 
 @pytest.mark.parametrize("y", ["label", "text"])

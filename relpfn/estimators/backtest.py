@@ -14,7 +14,8 @@ from sklearn.tree import DecisionTreeClassifier
 from relpfn.data.dates import from_ticks
 from relpfn.data.table import DataError
 from relpfn.estimators.classifier import encode_labels
-from relpfn.estimators.relational import RelationalClassifier, label_column
+from relpfn.estimators.relational import RelationalClassifier
+from relpfn.estimators.relational_base import label_column
 from relpfn.features.encoding import encode, fit_encodings
 from relpfn.features.flatten import locate
 from relpfn.plotting import new_figure
