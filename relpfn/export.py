@@ -14,7 +14,10 @@ def csv_text(frame: pd.DataFrame) -> str:
     safe = frame.copy()
     for column in text:
         safe[column] = text[column].map(_defuse)
-    return str(safe.rename(columns=_defuse).to_csv(index=False, lineterminator="\n"))
+    # The writer quotes only the line breaks that are in its terminator, and a bare \r would split a row.
+    pieces = safe.rename(columns=_defuse).to_csv(index=False, lineterminator="\r\n").split('"')
+    pieces[::2] = [outside_quotes.replace("\r\n", "\n") for outside_quotes in pieces[::2]]
+    return '"'.join(pieces)
 
 
 def write_frame(frame: pd.DataFrame, path: str | Path) -> None:
@@ -23,7 +26,7 @@ def write_frame(frame: pd.DataFrame, path: str | Path) -> None:
         if temporary.suffix == ".parquet":
             frame.to_parquet(temporary, index=False)
         else:
-            temporary.write_text(csv_text(frame), encoding="utf-8")
+            temporary.write_text(csv_text(frame), encoding="utf-8", newline="")
 
 
 def _defuse(cell: object) -> object:

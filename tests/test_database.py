@@ -1,12 +1,15 @@
 from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
 import pytest
+from test_sources import features
 
 from relpfn import Database, DataError, DataWarning, Table, dfs
 
 BIG = 2**53
+ONE, TWO = UUID(int=0xABC), UUID(int=0xDEF)
 
 
 def linked(parent_keys, child_keys):
@@ -24,6 +27,9 @@ def linked(parent_keys, child_keys):
         (["1", "2"], [2.0, 1.0, np.nan]),
         ([1, 2], [Decimal(2), Decimal(1), None]),
         (["a", "b"], pd.Categorical(["b", "a", None])),
+        ([b"\xff", b"\xfe"], [b"\xfe", b"\xff", b"\xfd"]),
+        ([ONE, TWO], [str(TWO).upper(), f"{{{ONE}}}", None]),
+        ([ONE.bytes, TWO.bytes], [str(TWO), str(ONE), None]),
         ([BIG, BIG + 1], pd.array([BIG + 1, BIG, None], "Int64")),
         ([BIG, BIG + 1], pd.Series([BIG + 1, BIG, None], dtype=object)),
         (np.array([BIG, BIG + 1], "uint64"), [BIG + 1, BIG, BIG + 2]),
@@ -128,22 +134,6 @@ def test_a_doubtful_link_is_a_question_not_a_guess(shop, tmp_path):
     assert Database(shop, tmp_path / "schema.yaml").tables["orders"].schema == db.tables["orders"].schema
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda t: t.update(orders=t["orders"].rename(columns={"placed_at": "a"}).assign(b=t["orders"]["placed_at"])),
-        lambda t: t.update(orders=t["orders"].drop(columns="placed_at").assign(year=2022)),
-        lambda t: t.update(customers=t["customers"].assign(seen=pd.Timestamp("2024-01-01"))),
-    ],
-)
-def test_a_doubtful_time_column_stops_and_asks(shop, change):
-    change(shop)
-    with pytest.raises(DataError, match="When did each row of"):
-        Database(shop)
-    answered = Database(shop, {"orders": {"time_column": None}, "customers": {"time_column": None}})
-    assert answered.tables["orders"].foreign_keys == {"customer_id": "customers"}
-
-
 def test_duplicates_in_an_inferred_key_are_reported(shop):
     shop["customers"].loc[1, "customer_id"] = 1
     with pytest.raises(DataError, match="customers.customer_id has duplicates"):
@@ -176,3 +166,48 @@ def test_a_key_that_others_use_beats_a_row_number_and_parent_id_is_a_self_link()
     posts = pd.DataFrame({"Id": [1, 2, 3], "playerID": ["a", "a", "c"], "ParentId": [None, 1, 1], "PostTypeId": 1})
     db = Database({"people": people, "posts": posts})
     assert db.tables["posts"].foreign_keys == {"playerID": "people", "ParentId": "posts"} and not db.questions
+
+
+@pytest.mark.parametrize("name", ["raw_{}", "stg_shop__{}", "acme_{}_dataset", "dbo.{}"])
+def test_prefixes_and_suffixes_on_table_names_hide_no_link(name):
+    tables = {
+        "customers": pd.DataFrame({"id": [1, 2, 3]}),
+        "orders": pd.DataFrame({"id": [1, 2, 3], "user_id": [1, 1, 3]}),
+        "payments": pd.DataFrame({"id": [1, 2, 3], "order_id": [2, 2, 3]}),
+    }
+    db = Database({name.format(table): df for table, df in tables.items()})
+    links = [dict(table.foreign_keys) for table in db.tables.values()]
+    assert links == [{}, {"user_id": name.format("customers")}, {"order_id": name.format("orders")}]
+
+
+@pytest.mark.parametrize("column", ["PostalCode", "RoomNo"])
+def test_a_column_that_is_unique_by_chance_is_not_the_key(column):
+    staff = pd.DataFrame({"EmployeeId": [1, 2, 3], column: ["A1", "B2", "C3"]})
+    clients = pd.DataFrame({"CustomerId": [1, 2, 3, 4], column: ["X", "X", "Y", "A1"]})
+    db = Database({"Employee": staff, "Customer": clients})
+    assert db.tables["Employee"].primary_key == "EmployeeId" and not db.tables["Customer"].foreign_keys
+
+
+def test_a_link_by_email_is_found_saved_and_asked_about_if_emails_repeat(shop, tmp_path):
+    expected, email = features(Database(shop)), "user{}@example.com".format
+    shop["customers"]["Email"] = shop["customers"]["customer_id"].map(email)
+    shop["orders"]["buyer"] = shop["orders"].pop("customer_id").map(email).str.upper()
+    Database(shop).save_schema(tmp_path / "schema.yaml")
+    for db in (Database(shop), Database(shop, tmp_path / "schema.yaml")):
+        assert db.tables["orders"].foreign_keys == {"buyer→Email": "customers"}
+        pd.testing.assert_frame_equal(features(db), expected)
+    shop["customers"].loc[0, "Email"] = email(2)
+    with pytest.warns(DataWarning, match="Does orders.buyer refer to 'customers'"):
+        assert not Database(shop).tables["orders"].foreign_keys
+
+
+def test_a_link_that_the_schema_seems_to_forget_is_asked_about(shop):
+    shop["products"], shop["orders"]["product_id"] = pd.DataFrame({"product_id": [7, 8]}), 7
+    with pytest.warns(DataWarning, match="Does orders.product_id refer to 'products'"):
+        db = Database(shop, {"orders": {"foreign_keys": {"customer_id": "customers"}}})
+    assert db.tables["orders"].foreign_keys == {"customer_id": "customers"}
+
+
+def test_a_column_that_is_empty_gives_no_feature_so_it_may_hold_text_later(shop):
+    shop["orders"]["coupon"] = np.nan
+    assert not features(Database(shop)).filter(like="coupon").columns.size

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 from pandas.api.types import infer_dtype, is_bool_dtype, is_hashable, is_numeric_dtype
 
 from relpfn.data.keys import as_text
@@ -12,6 +13,7 @@ from relpfn.data.table import DataError
 
 Kind = Literal["number", "category", "date"]
 ID_WORDS = {"id", "uuid", "guid", "key", "pk", "fk"}
+KEY_WORDS = ID_WORDS | {"code", "no", "nr", "num", "number", "ref", "sku"}
 NUMBER = r"(?:-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?)?"
 MOMENT_WORDS = {"date", "time", "timestamp", "datetime", "ts", "at", "created"}
 
@@ -23,7 +25,16 @@ def words(name: object) -> list[str]:
 
 def is_id_name(name: object) -> bool:
     parts = words(name)
-    return bool(parts) and bool({parts[0], parts[-1]} & ID_WORDS) and (parts[0] != "key" or len(parts) == 1)
+    if not parts or (parts[0] == "key" and len(parts) > 1):  # key_account
+        return False
+    return parts[0] in ID_WORDS or parts[-1] in ID_WORDS
+
+
+def is_key_name(name: object) -> bool:
+    """An id, or a name such as `invoice_no` or `userid`."""
+    parts = words(name)
+    runs_together = len(parts) == 1 and parts[0].endswith("id") and parts[0] not in ("paid", "bid", "valid", "unpaid")
+    return bool(parts) and (is_id_name(name) or parts[-1] in KEY_WORDS or runs_together)
 
 
 def is_saved_index(name: object) -> bool:
@@ -42,10 +53,10 @@ def kind_of(values: pd.Series, rows: np.ndarray | slice = slice(None), categoric
     if is_saved_index(values.name):
         return None
     if values.dtype.kind in "biufm" and not is_id:
-        return "number"
+        return None if _is_empty(values.array, rows) else "number"  # an empty column may hold text in a later copy
     sample = values.iloc[rows]
     sample = sample.iloc[:: len(sample) // 20_000 + 1].dropna()
-    if not len(sample) or not all(map(is_hashable, sample.head(20))):
+    if not len(sample) or not (sample.dtype != object or all(map(is_hashable, sample))):
         return None
     if infer_dtype(sample) in ("integer", "floating", "mixed-integer-float", "decimal", "boolean") and not is_id:
         return "number"
@@ -54,6 +65,11 @@ def kind_of(values: pd.Series, rows: np.ndarray | slice = slice(None), categoric
     distinct = sample.nunique()
     is_text = distinct > max(20, len(sample) / 2) or distinct == len(sample) > 5
     return None if is_text or (is_id and distinct > 50) else "category"
+
+
+def _is_empty(values: ExtensionArray, rows: np.ndarray | slice) -> bool:
+    seen = values[rows]
+    return len(seen) > 0 and pd.isna(seen[0]) and bool(seen.isna().all())
 
 
 def to_numbers(values: pd.Series, where: str) -> np.ndarray:

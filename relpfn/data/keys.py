@@ -1,10 +1,15 @@
 """Match keys exactly, whatever types the two sides were stored in."""
 
+import re
+from uuid import UUID
+
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_integer_dtype
 
 from relpfn.data.table import DataError
+
+GUID = r"\{?[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\}?"
 
 
 def index_keys(keys: pd.Series, where: str) -> pd.Index:
@@ -34,8 +39,20 @@ def find_rows(keys: pd.Series, index: pd.Index, where: str) -> np.ndarray:
     return np.append(index.get_indexer(wanted), -1)[codes]
 
 
+def distinct_keys(keys: pd.Series, where: str) -> pd.Series:
+    """One spelling of each key, in order."""
+    distinct = keys.dropna().drop_duplicates()
+    canonical = _canonical(pd.Index(distinct), where)
+    if is_integer_dtype(canonical):
+        return pd.Series(canonical.unique().sort_values())
+    first = ~canonical.duplicated()
+    return distinct[first].iloc[canonical[first].argsort()].reset_index(drop=True)
+
+
 def as_text(labels: pd.Index) -> pd.Index:
     """Labels spelled so that 1, 1.0 and "1" agree, as do True and 1."""
+    if labels.dtype == object:
+        labels = labels.map(lambda label: _spell_bytes(label) if isinstance(label, bytes | memoryview) else label)
     text = pd.Index(labels.astype(object).astype(str), dtype="str")
     return (
         text.str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
@@ -60,7 +77,15 @@ def _canonical(keys: pd.Index, where: str) -> pd.Index:
             raise DataError(f"{where} stores keys as floats too large to be exact. Read it as Int64 or as text.")
         if (values == np.floor(values)).all():
             return pd.Index(values.astype(np.int64))
-    return keys.astype("str") if kind == "string" else as_text(keys)
+    text = keys.astype("str") if kind == "string" else as_text(keys)
+    if any(re.fullmatch(GUID, key) for key in text[:100]):  # SQL Server writes them in capitals, others do not
+        return text.where(~text.str.fullmatch(GUID), text.str.lower().str.strip("{}"))
+    return text
+
+
+def _spell_bytes(key: bytes | memoryview) -> str:
+    """Sixteen bytes are a GUID. Others are text if they can be, so that they match the same key stored as text."""
+    return str(UUID(bytes=bytes(key))) if len(key) == 16 else bytes(key).decode(errors="backslashreplace")
 
 
 def _as_integer_text(keys: pd.Index) -> pd.Index:
