@@ -29,7 +29,6 @@ from relpfn.model.checkpoint import SHIPPED, build, describe, load_model
 
 BLOCK = 32_768  # rows encoded and predicted at a time
 REGIONS = 8  # a draw of training rows fills about this many contexts
-ANCHORS = 256  # of the shipped networks' kernel regressions; they were trained with 128, and gain from more
 
 
 class InContextEstimator(BaseEstimator):
@@ -68,10 +67,11 @@ class InContextEstimator(BaseEstimator):
     def fit(self, X: Any, y: Any, times: Any = None) -> Self:
         """`times`, one a row, makes recent rows likelier to enter a context."""
         self._check_settings()
-        device, self.model_ = choose_device(self.device), self._backbone()
+        device = choose_device(self.device)
         frame = self._frame(X, reset=True)
         labels = self._fit_labels(y)
         check_consistent_length(frame, labels, times)
+        self.model_ = self._backbone()
         self.encodings_ = fit_encodings(frame)
         x, rng = encode(frame, self.encodings_), np.random.default_rng(self.random_state)
         self._warn_of_leaks(frame.columns[list(self.encodings_)], x, labels, rng)
@@ -145,6 +145,10 @@ class InContextEstimator(BaseEstimator):
         """Check and remember what `y` is, and give it as class codes (integers) or as numbers (floats)."""
         raise NotImplementedError
 
+    def _anchors(self) -> int:
+        """For the shipped network's kernel regressions. It was trained with 128; more are slower, and often better."""
+        raise NotImplementedError
+
     def _draw_contexts(self, rng: Generator, x: np.ndarray, y: np.ndarray, times: Any) -> Iterator[Context]:
         raise NotImplementedError
 
@@ -178,7 +182,7 @@ class InContextEstimator(BaseEstimator):
 
     def _backbone(self) -> Backbone:
         if self.checkpoint is None:
-            return _shipped(self.label_kind)
+            return _shipped(self.label_kind, self._anchors())
         given = self.checkpoint
         model = deepcopy(given).cpu() if isinstance(given, Backbone) else load_model(given)
         if (kind := model.settings.get("label", "yes_no")) != self.label_kind:
@@ -262,9 +266,9 @@ def require_labels(y: Any) -> None:
 
 
 @cache
-def _shipped(label_kind: str) -> Backbone:
+def _shipped(label_kind: str, anchors: int) -> Backbone:
     """Loading takes a tenth of a small fit, so estimators share one copy, which none of them changes."""
-    return load_model(SHIPPED[label_kind], anchors=ANCHORS)
+    return load_model(SHIPPED[label_kind], anchors=anchors)
 
 
 def _refuse_twins(frame: pd.DataFrame) -> None:
@@ -285,4 +289,8 @@ def _time_order(times: Any) -> np.ndarray | None:
 def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
     """Format 1 held classifiers only, whose contexts each answered for all rows, in float32."""
     contexts = [[label, offset, []] for label, offset in header["contexts"]]
-    return header | {"parameters": header["classifier"] | {"precision": "float32"}, "contexts": contexts}
+    return header | {
+        "parameters": header["classifier"] | {"precision": "float32"},
+        "contexts": contexts,
+        "rivalry": 0.0,
+    }

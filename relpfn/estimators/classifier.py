@@ -41,10 +41,14 @@ class PFNClassifier(ClassifierMixin, InContextEstimator):
 
     def _fit_labels(self, y: Any) -> np.ndarray:
         self.classes_, codes = encode_labels(y)
+        self.rivalry_ = _rivalry(np.bincount(codes) / len(codes))
         if _look_like_counts(self.classes_, np.bincount(codes)):
             message = f"The label y looks like a count, and each of its values is taken as a class. {USE_A_REGRESSOR}"
             warnings.warn(message, DataWarning, stacklevel=3)
         return codes
+
+    def _anchors(self) -> int:
+        return 128 if len(self.classes_) == 2 else 640
 
     def _draw_contexts(self, rng: Generator, x: np.ndarray, y: np.ndarray, times: Any) -> Iterator[Context]:
         labels = [1] if len(self.classes_) == 2 else list(range(len(self.classes_)))
@@ -69,13 +73,15 @@ class PFNClassifier(ClassifierMixin, InContextEstimator):
             total[rows, context.label] += logits + context.offset
             asked[rows, context.label] += 1
         logits = total / asked.clip(min=1)  # of two classes, the first is never asked about, and stays at zero
-        return logits if len(self.classes_) == 2 else np.asarray(log_expit(logits))
+        if len(self.classes_) == 2:
+            return logits
+        return np.asarray(self.rivalry_ * logits + (1 - self.rivalry_) * log_expit(logits))
 
     def _export_labels(self) -> dict[str, Any]:
-        return {"classes": self.classes_.tolist()}
+        return {"classes": self.classes_.tolist(), "rivalry": self.rivalry_}
 
     def _restore_labels(self, header: dict[str, Any]) -> None:
-        self.classes_ = np.array(header["classes"])
+        self.classes_, self.rivalry_ = np.array(header["classes"]), header["rivalry"]
 
 
 def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -92,6 +98,16 @@ def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
     if len(classes) < 2:
         raise DataError(f"The label y has only one class, {classes.tolist()}. It needs at least two.")
     return classes, codes
+
+
+def _rivalry(shares: np.ndarray) -> float:
+    """How far classes are compared by their odds (1) and not by their probabilities (0).
+
+    Against the rest, each of many classes is rare, and the network leaves it a small chance everywhere. Those chances
+    add up, and make the likeliest class look less sure than it is. Odds undo that; with few classes they overdo it.
+    """
+    effective_classes = 1 / np.sum(shares**2)
+    return float(max(0.0, 1 - 3 / effective_classes))
 
 
 def _look_like_counts(classes: np.ndarray, sizes: np.ndarray) -> bool:

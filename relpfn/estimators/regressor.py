@@ -45,6 +45,9 @@ class PFNRegressor(RegressorMixin, InContextEstimator):
         self.limits_ = (_floor(labels), -_floor(-labels))
         return labels
 
+    def _anchors(self) -> int:
+        return 256
+
     def _draw_contexts(self, rng: Generator, x: np.ndarray, y: np.ndarray, times: Any) -> Iterator[Context]:
         # Every other draw shows the label upside down. The network's errors differ then, and partly cancel.
         draws = min(2, self.n_contexts) if self._fits_one_context(x) else self.n_contexts

@@ -1,12 +1,12 @@
 """Turn a frame into the float32 matrix that a backbone reads. Types, vocabularies and scales are fixed once."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from relpfn.data.columns import Kind, by_frequency, kind_of, to_codes, to_numbers
-from relpfn.data.dates import DAY, NEVER, as_dates, as_times, to_ticks
+from relpfn.data.dates import DAY, NEVER, as_times, date_format, to_ticks
 from relpfn.data.keys import as_text
 
 FEW_LEVELS = 12  # up to here, labels keep their order, which often means something; past it, frequency means more
@@ -21,13 +21,14 @@ class Encoding:
     labels: list[str] = field(default_factory=list)
     centre: float = 0.0
     scale: float = 1.0
+    spelling: str | None = None  # of dates written as text, so that "01/11" means one day in any batch
 
     @classmethod
     def fit(cls, values: pd.Series) -> "Encoding | None":
         """None for a column that can tell nothing: an id, free text, or one value throughout."""
-        dates = None if values.dtype.kind in "biuf" else as_dates(values, f"Column {values.name!r}")
+        spelling = None if values.dtype.kind in "biuf" else date_format(values, f"Column {values.name!r}")
         # A pandas category was declared by someone, so it is no free text.
-        kind = "date" if dates is not None else kind_of(values, categorical=values.dtype == "category")
+        kind = "date" if spelling is not None else kind_of(values, categorical=values.dtype == "category")
         if kind is None:
             return None
         if kind == "category":
@@ -36,11 +37,11 @@ class Encoding:
                 ordered = values.dtype == "category" and values.cat.ordered
                 labels = list(as_text(values.cat.categories if ordered else to_codes(values)[1]).unique())
             return cls(kind, labels) if len(labels) + values.hasnans > 1 else None
-        numbers = cls(kind)._numbers(values)
+        numbers = cls(kind, spelling=spelling)._numbers(values)
         present = numbers[~np.isnan(numbers)]
         if not len(present) or (len(present) == len(numbers) and present.min() == present.max()):
             return None
-        return cls.of_numbers(numbers, kind)
+        return replace(cls.of_numbers(numbers, kind), spelling=spelling)
 
     @classmethod
     def of_numbers(cls, numbers: np.ndarray, kind: Kind = "number") -> "Encoding":
@@ -54,7 +55,8 @@ class Encoding:
         if self.kind == "category":
             codes, labels = pd.factorize(values)
             known = pd.Index(self.labels, dtype="str").get_indexer(as_text(labels))
-            return np.append(np.where(known < 0, np.nan, known), np.nan)[codes].astype(np.float32)
+            by_code = np.append(np.where(known < 0, np.nan, known), np.nan)  # a missing value's code is -1, the last
+            return by_code[codes].astype(np.float32)
         return self.scaled(self._numbers(values))
 
     def scaled(self, numbers: np.ndarray) -> np.ndarray:
@@ -65,7 +67,7 @@ class Encoding:
         where = f"Column {values.name!r}"
         if self.kind == "number":
             return to_numbers(values, where)
-        ticks = to_ticks(as_times(values, where))
+        ticks = to_ticks(as_times(values, where, self.spelling))
         return np.where(ticks == NEVER, np.nan, ticks / DAY)
 
 

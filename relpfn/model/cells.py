@@ -14,7 +14,9 @@ from torch import Tensor
 WINDOWS = (0.0, 1 / 40, 1 / 12, 1 / 4)  # half-widths of the label means, as shares of the context
 CELL_FEATURES = 6 + len(WINDOWS)
 COLUMN_FEATURES = 7 + len(WINDOWS)
-RANK, SIZE, NEARBY_LABELS = 0, 1, 6  # places among a cell's features; the last is the mean in the window of 1/12
+# Places among a cell's features. There is one label mean for each window, and two linear terms follow them.
+RANK, SIZE, MISSING, TIES, LABEL_MEANS = range(5)
+NEARBY_LABELS = LABEL_MEANS + WINDOWS.index(1 / 12)
 
 
 @dataclass
@@ -22,6 +24,7 @@ class Columns:
     """A context's sorted columns. Tensors are (batch, columns, ...)."""
 
     ordered: Tensor  # ascending values; missing ones come last, as infinity
+    tie_ends: Tensor  # for each of those, where its run of equal values stops
     present: Tensor  # how many are not missing
     label_sums: Tensor  # running sum of standardised labels, in that order
     mean: Tensor
@@ -48,23 +51,23 @@ def describe_context(x: Tensor, y: Tensor) -> tuple[Tensor, Columns]:
     mean = x.nanmean(-1, keepdim=True).nan_to_num()
     deviation = (x - mean).square().nanmean(-1, keepdim=True).nan_to_num().sqrt()
     present = (~x.isnan()).sum(-1, keepdim=True)
-    columns = Columns(ordered, present, sums, mean, deviation, slopes=mean, summary=mean)
+    columns = Columns(ordered, stop, present, sums, mean, deviation, slopes=mean, summary=mean)
     below, through = (torch.empty_like(order).scatter_(-1, order, bound) for bound in (start, stop))
     features = _locate(x, below, through, columns, own_label=label)
 
-    rank = features[0]
+    rank, label_means = features[RANK], features[LABEL_MEANS:]
     correlation = (rank * label).mean(-1, keepdim=True)
     gram = rank @ rank.mT / n
     penalty = (0.02 + 2 * width / n) * torch.eye(width, device=x.device)
     coefficient = torch.linalg.solve_ex(gram + penalty, correlation).result
     columns.slopes = torch.cat([correlation, coefficient], -1)
-    gains = [(20 * (local * label).mean(-1, keepdim=True) / 3).asinh() for local in features[4:]]
+    gains = [(20 * (local * label).mean(-1, keepdim=True) / 3).asinh() for local in label_means]
     columns.summary = torch.cat(
         [
             *gains,
             (columns.slopes * n**0.5).abs().asinh(),
             gram.square().sum(-1, keepdim=True).clamp(min=1).log(),  # how redundant the column is
-            features[3].square().mean(-1, keepdim=True).sqrt(),  # how discrete
+            features[TIES].square().mean(-1, keepdim=True).sqrt(),  # how discrete
             1 - present / n,
             x.new_tensor([math.log(n / 256), math.log(width / 16)]).expand(batch, width, 2),
         ],
@@ -78,7 +81,8 @@ def describe_queries(x: Tensor, columns: Columns) -> Tensor:
     x = x.mT.contiguous()
     key = x.nan_to_num(nan=math.inf)
     below = torch.searchsorted(columns.ordered, key)
-    through = torch.searchsorted(columns.ordered, key, right=True)
+    following = below.clamp(max=columns.ordered.shape[-1] - 1)
+    through = torch.where(columns.ordered.gather(-1, following) == key, columns.tie_ends.gather(-1, following), below)
     return _stack(_locate(x, below, through, columns, own_label=None), columns)
 
 
@@ -102,7 +106,7 @@ def _locate(x: Tensor, below: Tensor, through: Tensor, columns: Columns, own_lab
 
 
 def _stack(features: list[Tensor], columns: Columns) -> Tensor:
-    linear = [3 * features[0] * slope for slope in columns.slopes.split(1, -1)]
+    linear = [3 * features[RANK] * slope for slope in columns.slopes.split(1, -1)]
     return torch.stack(features + linear, 2)
 
 

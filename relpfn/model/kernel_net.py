@@ -8,19 +8,35 @@ Cells are (batch, columns, width, rows): with rows last, the thin width costs th
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from relpfn.model.backbone import Backbone
-from relpfn.model.cells import CELL_FEATURES, COLUMN_FEATURES, describe_context, describe_queries
+from relpfn.model.cells import CELL_FEATURES, COLUMN_FEATURES, Columns, describe_context, describe_queries
 from relpfn.model.heads import HEADS, LEVELS
-from relpfn.model.mixers import Attention, Ridge
+from relpfn.model.mixers import Attention, AttentionMemory, Ridge, RidgeMemory
+
+
+class BlockMemory(NamedTuple):
+    slots: Tensor  # (batch, columns, 2 * cell width, slots)
+    mixing: AttentionMemory | RidgeMemory
+
+
+class Memory(NamedTuple):
+    """All that queries need to know of a context."""
+
+    columns: Columns
+    bias: Tensor  # (batch, columns, 2 * cell width, 1): what each column adds to its cells
+    guesser: Tensor  # see `heads.Reading`
+    blocks: list[BlockMemory]
 
 
 class KernelNet(Backbone):
+    """`label` is "yes_no", for logits (batch, queries), or "number", for quantiles (batch, queries, levels)."""
+
     def __init__(
         self,
         cell_width: int = 16,
@@ -49,26 +65,26 @@ class KernelNet(Backbone):
         self.kind = HEADS[label]
         self.head = mlp(row_width, row_width, self.kind.outputs, start_at_zero=True)
 
-    def encode(self, x_context: Tensor, y_context: Tensor) -> Any:
+    def encode(self, x_context: Tensor, y_context: Tensor) -> Memory:
         with torch.autocast(x_context.device.type, enabled=False):
             described, columns = describe_context(x_context, y_context)
             label, inputs, guess, guesser = self.kind.read(described, y_context)
-        column = self.column_in(columns.summary)
+        column = self.column_in(columns.summary)  # (batch, columns, 2 * cell width)
         bias = self.column_bias(column)[..., None]
-        cell = first = self._embed(described, bias)
-        row = self.row_in(torch.cat([inputs, guess[..., None] / 2], -1))
+        cell = first = self._embed(described, bias)  # (batch, columns, cell width, rows)
+        row = self.row_in(torch.cat([inputs, guess[..., None] / 2], -1))  # (batch, rows, row width)
         memories = []
         for block in self.blocks:
             cell, row, column, memory = block.encode(first, cell, row.float(), column, label, block is self.blocks[-1])
             memories.append(memory)
-        return columns, bias, guesser, memories
+        return Memory(columns, bias, guesser, memories)
 
-    def decode(self, memory: Any, x_query: Tensor) -> Tensor:
+    def decode(self, memory: Memory, x_query: Tensor) -> Tensor:
         columns, bias, guesser, memories = memory
         described = describe_queries(x_query, columns)
         guess = self.kind.guess(described, guesser)
         cell = first = self._embed(described, bias)
-        row = self.row_in(F.pad(guess[..., None] / 2, (3, 0))).float()
+        row = self.row_in(F.pad(guess[..., None] / 2, (3, 0))).float()  # as in the context, with no label
         for block, remembered in zip(self.blocks, memories, strict=True):
             cell, row = block.decode(first, cell, row, remembered)
         with torch.autocast(row.device.type, enabled=False):
@@ -86,6 +102,7 @@ class KernelNet(Backbone):
         for name in ("head.2.weight", "head.2.bias"):
             quantiles = 0.35 * weights[name].repeat_interleave(len(LEVELS), 0)
             weights[name] = torch.cat([quantiles, torch.zeros_like(weights[name])])
+        # The last input was the base rate, and is now the linear guess: its weight starts afresh.
         weights["row_in.weight"] = weights["row_in.weight"] * weights["row_in.weight"].new_tensor([1, 1, 1, 0])
         numeric.load_state_dict(weights)
         return numeric
@@ -112,7 +129,9 @@ class Block(nn.Module):
 
     def encode(
         self, first: Tensor, cell: Tensor, row: Tensor, column: Tensor, label: Tensor, last: bool
-    ) -> tuple[Tensor, Tensor, Tensor, Any]:
+    ) -> tuple[Tensor, Tensor, Tensor, BlockMemory]:
+        """New cells, rows (batch, rows, row width) and columns (batch, columns, 2 * cell width)."""
+        mixing: AttentionMemory | RidgeMemory
         state, shares = self._look(cell, row)
         # Each column sorts its cells softly into a few slots, and remembers each slot's mean.
         mass = shares.sum(-1, keepdim=True, dtype=shares.dtype)
@@ -130,11 +149,11 @@ class Block(nn.Module):
             normalised, coordinates = normalise(row), self.coordinates(cell)
             mixing = self.mixer.fit(normalised, coordinates, column)
             if last:  # nothing reads the context rows after this
-                return cell, row, column, (slots, mixing)
+                return cell, row, column, BlockMemory(slots, mixing)
             message = self.mixer(normalised, coordinates, mixing, is_context=True)
-        return cell, self._think(row + message), column, (slots, mixing)
+        return cell, self._think(row + message), column, BlockMemory(slots, mixing)
 
-    def decode(self, first: Tensor, cell: Tensor, row: Tensor, memory: Any) -> tuple[Tensor, Tensor]:
+    def decode(self, first: Tensor, cell: Tensor, row: Tensor, memory: BlockMemory) -> tuple[Tensor, Tensor]:
         slots, mixing = memory
         cell, row = self._update(cell, row, *self._look(cell, row), slots)
         if isinstance(self.mixer, Ridge):
@@ -144,7 +163,7 @@ class Block(nn.Module):
         return cell, self._think(row + message)
 
     def _look(self, cell: Tensor, row: Tensor) -> tuple[Tensor, Tensor]:
-        """Each cell as its row colours it, and its share in each slot."""
+        """Each cell as its row colours it, and its shares (batch, columns, slots, rows)."""
         scale, shift = self.from_row(normalise(row)).mT.contiguous()[:, None].chunk(2, 2)
         state = torch.addcmul(shift, cell, 1 + scale)
         return state, self.assign(state).softmax(2, dtype=state.dtype)

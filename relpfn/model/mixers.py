@@ -5,7 +5,7 @@ learned relevance. Both leave a context row out of its own answer, and both need
 to the context's length, not its square.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -14,6 +14,27 @@ from torch import Tensor, nn
 from relpfn.model.backbone import MAX_LOGITS
 
 COORDINATES = 2  # per column and head
+TILE = 64  # rows; matrix products are fastest on whole multiples
+
+
+class Scaling(NamedTuple):
+    """Both are (batch, columns, heads * COORDINATES, 1)."""
+
+    weight: Tensor  # the root of each column's relevance
+    shift: Tensor  # puts the context's mean point at zero
+
+
+class AttentionMemory(NamedTuple):
+    scaling: Scaling
+    key: Tensor  # (batch, heads, head width + columns * COORDINATES + 2, context rows)
+    value: Tensor  # (batch, heads, context rows, head width)
+
+
+class RidgeMemory(NamedTuple):
+    scaling: Scaling
+    anchors: Tensor  # (batch, columns * COORDINATES, anchors)
+    projection: Tensor  # (batch, anchors, anchors): from likeness to the anchors to whitened features
+    weights: Tensor  # (batch, anchors, values)
 
 
 class Distance(nn.Module):
@@ -24,15 +45,15 @@ class Distance(nn.Module):
         self.heads = heads
         self.relevance = nn.Linear(column_width, 2 * heads)
 
-    def fit(self, coordinates: Tensor, column: Tensor) -> tuple[Tensor, Tensor]:
+    def fit(self, coordinates: Tensor, column: Tensor) -> Scaling:
         share, sharpness = self.relevance(column).float().chunk(2, -1)
         weight = (4 * share.softmax(1) * F.softplus(sharpness + 1) + 1e-8).sqrt()
         weight = weight.repeat_interleave(coordinates.shape[2] // self.heads, -1)[..., None].to(coordinates.dtype)
-        return weight, -weight * coordinates.mean(-1, keepdim=True)
+        return Scaling(weight, -weight * coordinates.mean(-1, keepdim=True))
 
-    def forward(self, coordinates: Tensor, weight: Tensor, shift: Tensor) -> Tensor:
+    def forward(self, coordinates: Tensor, scaling: Scaling) -> Tensor:
         """(batch, columns, heads * coordinates, rows) -> (batch, heads, columns * coordinates, rows)"""
-        points = torch.addcmul(shift, coordinates, weight)
+        points = torch.addcmul(scaling.shift, coordinates, scaling.weight)
         return points.unflatten(2, (self.heads, -1)).transpose(1, 2).flatten(2, 3)
 
 
@@ -48,20 +69,22 @@ class Attention(nn.Module):
         self.out = nn.Linear(row_width, row_width)
         nn.init.zeros_(self.out.weight)
 
-    def fit(self, row: Tensor, coordinates: Tensor, column: Tensor) -> Any:
+    def fit(self, row: Tensor, coordinates: Tensor, column: Tensor) -> AttentionMemory:
         scaling = self.distance.fit(coordinates, column)
         points, half_square = self._points(coordinates, scaling)
         key, value = self.key_value(row).unflatten(-1, (2, self.heads, -1)).permute(2, 0, 3, 4, 1)
         key = torch.cat([key, points, half_square, torch.ones_like(half_square)], 2)
-        return scaling, key, value.mT.contiguous()
+        return AttentionMemory(scaling, key, value.mT.contiguous())
 
-    def forward(self, row: Tensor, coordinates: Tensor, memory: Any, is_context: bool) -> Tensor:
+    def forward(self, row: Tensor, coordinates: Tensor, memory: AttentionMemory, is_context: bool) -> Tensor:
+        """The message (batch, rows, row width) that each row gets from the context."""
         scaling, key, value = memory
         points, half_square = self._points(coordinates, scaling)
         query = self.query(row).unflatten(-1, (self.heads, -1)).permute(0, 2, 3, 1)
         # The query's own square changes no weight, but keeps the logits that matter small enough for bfloat16.
         query = torch.cat([query * query.shape[2] ** -0.5, points, torch.ones_like(half_square), half_square], 2).mT
-        step = max(64, MAX_LOGITS // (len(key) * self.heads * key.shape[-1]))
+        rows_that_fit = MAX_LOGITS // (len(key) * self.heads * key.shape[-1])
+        step = max(1, rows_that_fit // TILE) * TILE
         # Small results kept between the pieces' large logits would stop the allocator from reusing their memory.
         mixed = value.new_empty(*query.shape[:3], value.shape[-1])
         for start, piece in zip(range(0, query.shape[2], step), query.split(step, 2), strict=True):
@@ -72,8 +95,8 @@ class Attention(nn.Module):
             mixed[:, :, start : start + step] = logits.softmax(-1, dtype=logits.dtype) @ value
         return self.out(mixed.transpose(1, 2).flatten(2))
 
-    def _points(self, coordinates: Tensor, scaling: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
-        points = self.distance(coordinates, *scaling)
+    def _points(self, coordinates: Tensor, scaling: Scaling) -> tuple[Tensor, Tensor]:
+        points = self.distance(coordinates, scaling)
         return points, -0.5 * (points * points).sum(2, keepdim=True, dtype=points.dtype)
 
 
@@ -92,12 +115,12 @@ class Ridge(nn.Module):
         self.penalty = nn.Linear(column_width, 1)
         self.value, self.out = nn.Linear(row_width, values - 1), nn.Linear(values + 1, row_width)
 
-    def fit(self, row: Tensor, coordinates: Tensor, column: Tensor, label: Tensor) -> tuple[Any, Tensor]:
+    def fit(self, row: Tensor, coordinates: Tensor, column: Tensor, label: Tensor) -> tuple[RidgeMemory, Tensor]:
         """The fitted regression, and the context rows' leave-one-out answers."""
         scaling = self.distance.fit(coordinates, column)
         penalty = F.softplus(self.penalty(column.mean(1)).float())[..., None] + 0.05
         target = torch.cat([label[..., None], self.value(row).float()], -1)
-        points = self.distance(coordinates, *scaling)[:, 0].float()
+        points = self.distance(coordinates, scaling)[:, 0].float()
         with torch.autocast(row.device.type, enabled=False):
             anchors = points[..., : self.anchors]
             identity = torch.eye(anchors.shape[-1], device=row.device)
@@ -111,12 +134,12 @@ class Ridge(nn.Module):
             leverage = features.square().sum(1)[..., None]
             rest = (1 - leverage).clamp(min=1e-3)
             answer = self._answer((features.mT @ weights - leverage * target) / rest, leverage / rest)
-            memory = scaling, anchors, root @ whiten, weights
+            memory = RidgeMemory(scaling, anchors, root @ whiten, weights)
         return memory, self.out(answer)
 
-    def forward(self, coordinates: Tensor, memory: Any) -> Tensor:
+    def forward(self, coordinates: Tensor, memory: RidgeMemory) -> Tensor:
         scaling, anchors, projection, weights = memory
-        points = self.distance(coordinates, *scaling)[:, 0].float()
+        points = self.distance(coordinates, scaling)[:, 0].float()
         with torch.autocast(points.device.type, enabled=False):
             features = projection @ _laplace(anchors, points)
             answer = self._answer(features.mT @ weights, features.square().sum(1)[..., None])
