@@ -5,6 +5,7 @@ from .data.table import DataWarning as DataWarning
 from .data.table import Table as Table
 from .estimators.backtest import backtest as backtest
 from .estimators.classifier import PFNClassifier as PFNClassifier
+from .estimators.ranker import RelationalRanker as RelationalRanker
 from .estimators.regressor import PFNRegressor as PFNRegressor
 from .estimators.relational import RelationalClassifier as RelationalClassifier
 from .estimators.relational import RelationalRegressor as RelationalRegressor

@@ -1,14 +1,25 @@
 """What it takes to put any scikit-learn estimator in the place of an in-context one."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import get_tags
 
 from relpfn.features.encoding import encode, fit_encodings
+
+
+class OnDatabase(BaseEstimator):
+    """An estimator whose parameters include a database and a learner."""
+
+    role: ClassVar[str]  # the parameter that holds the learner
+
+    def __sklearn_clone__(self) -> Self:
+        settings, learner = self.get_params(deep=False), getattr(self, self.role)
+        settings[self.role] = None if learner is None else clone(learner)
+        return type(self)(**settings)  # shares the database, which nothing changes
 
 
 class Matrix:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
@@ -19,7 +19,7 @@ from relpfn.data.database import Database
 from relpfn.data.table import DataError, DataWarning, require_columns
 from relpfn.estimators.base import InContextEstimator
 from relpfn.estimators.distilled import Distilled, with_blends
-from relpfn.estimators.foreign import Matrix, shuffled_importances
+from relpfn.estimators.foreign import Matrix, OnDatabase, shuffled_importances
 from relpfn.estimators.model_file import open_model_file, write_model_file
 from relpfn.estimators.screening import rank_columns
 from relpfn.features.encoding import Encoding
@@ -36,7 +36,7 @@ BLOCK = 250_000  # rows predicted at a time
 FEW = 20  # rows of a class that thinning leaves
 
 
-class RelationalEstimator(BaseEstimator):
+class RelationalEstimator(OnDatabase):
     """Predict for rows that name an entity and a cutoff, from all that the database held before that cutoff.
 
     Args:
@@ -48,7 +48,6 @@ class RelationalEstimator(BaseEstimator):
         columns: Further columns of the rows, which hold facts that are known at the cutoff.
     """
 
-    role: ClassVar[str]  # the parameter that holds the learner
     in_context: ClassVar[type[InContextEstimator]]
     distilled: ClassVar[type[Distilled]]
 
@@ -179,11 +178,6 @@ class RelationalEstimator(BaseEstimator):
             params[self.role] = self.in_context()
         super().set_params(**params)
         return self
-
-    def __sklearn_clone__(self) -> Self:
-        settings, learner = self.get_params(deep=False), getattr(self, self.role)
-        settings[self.role] = None if learner is None else clone(learner)
-        return type(self)(**settings)  # shares the database, which nothing changes
 
     # What a kind of label has to say for itself.
 
