@@ -1,0 +1,1 @@
+"""What the `relpfn` command does once its arguments are read."""
