@@ -14,7 +14,7 @@ from relpfn.data.durations import Duration, as_duration
 from relpfn.features.expression_text import Parser
 from relpfn.features.expressions import Column, Expression, Operation, constant_text, quote_name, require_condition
 
-STATISTICS = ("count", "sum", "mean", "min", "max", "distinct", "mode")
+STATISTICS = ("count", "sum", "mean", "min", "max", "distinct", "mode", "top")  # `top` asks for a ranking
 FORMULA_SIGN = re.compile(r"[-+*/]")
 
 #: a condition, its text, or a mapping from columns to what they must hold

@@ -24,10 +24,10 @@ READABLE = """select relname from pg_class where relkind in ('r', 'p', 'f') and 
 def open_server(source: str | sql.URL | sql.Engine, wanted: Sequence[str] | None) -> Iterator[dict[str, SqlTable]]:
     if isinstance(source, sql.Engine):
         opened = _open(Server(source, f"the {source.dialect.name} database"), wanted)
-    elif (url := _parse(source)).get_backend_name() == "sqlite":
+    elif (url := parse_url(source)).get_backend_name() == "sqlite":
         opened = open_sqlite(_sqlite_path(url), wanted)
     else:
-        opened = _open(Server(_engine(url), f"the {url.get_backend_name()} database"), wanted)
+        opened = _open(Server(engine_for(url), f"the {url.get_backend_name()} database"), wanted)
     with opened as tables:
         yield tables
 
@@ -42,7 +42,7 @@ def open_sqlite(path: Path, wanted: Sequence[str] | None) -> Iterator[dict[str, 
         yield tables
 
 
-def _parse(source: str | sql.URL) -> sql.URL:
+def parse_url(source: str | sql.URL) -> sql.URL:
     try:
         return sql.make_url(source)
     except (ValueError, sql.exc.ArgumentError):
@@ -50,7 +50,7 @@ def _parse(source: str | sql.URL) -> sql.URL:
     raise DataError("The URL cannot be read. Write it as dialect://user:password@host:port/database.")
 
 
-def _engine(url: sql.URL) -> sql.Engine:
+def engine_for(url: sql.URL) -> sql.Engine:
     try:
         return sql.create_engine(url, poolclass=sql.NullPool)
     except (ImportError, sql.exc.NoSuchModuleError) as error:
