@@ -14,9 +14,10 @@ from relpfn.command.output import are_predictions, choose_output
 from relpfn.data.database import Database
 from relpfn.data.dates import from_ticks
 from relpfn.data.table import DataError
+from relpfn.features.answers import require_time
 from relpfn.features.columns_as_of import find_column
 from relpfn.features.expressions import Column, Expression
-from relpfn.features.labels import make_labels, make_rows
+from relpfn.features.labels import make_labels, make_rows, past_cutoffs
 from relpfn.features.questions import Measure, as_condition, as_question, measures
 
 DISTIL_FROM = 200_000  # rows, from which a distilled model has repaid its making
@@ -64,8 +65,7 @@ def _answer(
     db: Database, question: Expression, among: Expression | None, rows: pd.DataFrame, options: Namespace
 ) -> pd.DataFrame:
     _progress("Labelling the past")
-    end = min(db.end_of(measure.events.table) for measure in measures(question) if measure.events.table in db.times)
-    known_until = min(rows["cutoff"].iloc[0], from_ticks(np.array([end]), db.zoned)[0])
+    known_until = from_ticks(np.array([_known_until(db, question, rows)]), db.zoned)[0]
     labels = make_labels(db, options.entity, question, among=among, data_end=known_until)
     is_class = question.is_condition or (isinstance(question, Measure) and question.statistic == "mode")
     if is_class and not question.is_condition:
@@ -102,18 +102,22 @@ def _recommend(db: Database, question: Measure, rows: pd.DataFrame, options: Nam
     ranker = relpfn.RelationalRanker(
         db, options.entity, items, events.table, str(events.duration), options.new_only, via=via
     )
-    cutoff = rows["cutoff"].iloc[0]
-    past = [cutoff - pd.DateOffset(months=step.months, microseconds=step.ticks) for step in _steps(question, options)]
-    _backtest(ranker, make_rows(db, options.entity, past, options.among) if past else None, options)
+    if options.backtest:
+        past = past_cutoffs(db, [events.table], events.duration, _known_until(db, question, rows))
+        tested = from_ticks(past[-options.backtest :], db.zoned)
+        _backtest(ranker, make_rows(db, options.entity, tested, options.among), options)
     _progress("Fitting a RelationalRanker")
-    ranker.fit(until=cutoff)
+    ranker.fit(until=rows["cutoff"].iloc[0])
     _progress("Recommending")
     return _with_reasons(ranker.recommend(rows, k), ranker, rows, options.reasons, k=k)
 
 
-def _steps(question: Measure, options: Namespace) -> list[Any]:
-    """How far back a ranking is tested; once more than asked, since the latest window may not have closed."""
-    return [question.events.duration * back for back in range(1, options.backtest + 2)]
+def _known_until(db: Database, question: Expression, rows: pd.DataFrame) -> int:
+    """Nothing after the cutoff may be learnt from, even if the database goes on."""
+    tables = [measure.events.table for measure in measures(question)]
+    for table in tables:
+        require_time(db, table)
+    return min(int(db.ticks(rows["cutoff"].head(1), "--cutoff")[0]), *map(db.end_of, tables))
 
 
 def _with_reasons(
@@ -127,7 +131,7 @@ def _with_reasons(
     return predictions.join(reasons.set_axis(predictions.index))
 
 
-def _backtest(model: Any, rows: pd.DataFrame | None, options: Namespace) -> None:
+def _backtest(model: Any, rows: pd.DataFrame, options: Namespace) -> None:
     """Too short a past for a backtest is no reason to withhold the predictions."""
     if not options.backtest:
         return

@@ -137,9 +137,8 @@ def _number_columns(
 ) -> dict[str, np.ndarray]:
     columns = {"label": labels[test], "relpfn": fitted.predict(rows.iloc[test])}
     if hasattr(fitted, "predict_quantiles"):
-        columns["low"], columns["median"], columns["high"] = fitted.predict_quantiles(
-            rows.iloc[test], [0.1, 0.5, 0.9]
-        ).T
+        quantiles = fitted.predict_quantiles(rows.iloc[test], [0.1, 0.5, 0.9])
+        columns["low"], columns["median"], columns["high"] = quantiles.T
     usual_first = np.median(labels[train & np.isnan(last)])
     return columns | {"baseline": np.where(np.isnan(last[test]), usual_first, last[test])}
 
@@ -169,10 +168,11 @@ def _backtest_ranker(model: RelationalRanker, rows: pd.DataFrame | None, periods
     db, horizon = model.db, as_duration(model.horizon, "horizon")
     end = db.end_of(model.relation().table)
     if rows is None:
-        moments = past_cutoffs(db, [model.events], horizon, end)[1:]  # the first has nothing to learn from
+        moments = past_cutoffs(db, [model.events], horizon, end)
     else:
         entities, cutoffs = locate(db, rows, model.entity, model.key, model.time)
         moments = np.unique(cutoffs[cutoffs + horizon <= end])
+    moments = moments[moments - horizon > db.times[model.events].min()]  # or there is nothing to learn from
     parts = []
     for cutoff in tqdm(moments[-periods:], "periods", leave=False, disable=None):
         fitted = clone(model).fit(until=from_ticks(np.array([cutoff]), db.zoned)[0])

@@ -1,9 +1,8 @@
 """Which items come next: candidates for each entity, and a classifier of pairs that orders them."""
 
-from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -101,38 +100,26 @@ class RelationalRanker(OnDatabase):
         The score is the chance of a touch, if the entity touches anything in the window. `db` may be a newer copy.
         """
         db = self.db if db is None else db
-        parts = [(positions, items, expit(logits)) for positions, items, logits, _ in self._best(rows, k, db)]
-        positions, items, scores = map(np.concatenate, zip((np.zeros(0, int), np.zeros(0, int), []), *parts))
-        order = np.argsort(positions, kind="stable")
-        positions, table = positions[order], db.tables[self.items]
-        listed = rows[[self.key or db.tables[self.entity].primary_key, self.time]].iloc[positions]
+        best, table = self._best(rows, k, db, with_features=False), db.tables[self.items]
+        listed = rows[[self.key or db.tables[self.entity].primary_key, self.time]].iloc[best["row"]]
         return listed.reset_index(drop=True).assign(
-            rank=ranks_within(positions) + 1, item=table.df[table.primary_key].array[items[order]], score=scores[order]
+            rank=ranks_within(best["row"].to_numpy()) + 1,
+            item=table.df[table.primary_key].array[best["item"].to_numpy()],
+            score=expit(best["logit"]),
         )
 
     def explain(self, rows: pd.DataFrame, k: int = 10, db: Database | None = None) -> Explanation:
         """What raised and lowered the odds of each row that `recommend` gives."""
-        check_is_fitted(self, "classifier_")
-        if self.matrix_ is not None:
-            raise TypeError("Only a ranker with the default classifier can explain itself.")
-        parts = [
-            features.assign(position=positions, logit=logits)
-            for positions, _, logits, features in self._best(rows, k, self.db if db is None else db)
-        ]
-        if not parts:
-            raise DataError("rows is empty, so there is nothing to explain.")
-        frame = pd.concat(parts).sort_values("position", kind="stable", ignore_index=True).drop(columns="position")
-        logits, network = frame.pop("logit").to_numpy(), self.classifier_
+        network = self._network("explain itself")
+        best = self._best(rows, k, self.db if db is None else db, with_features=True)
+        frame = best.reindex(columns=list(network.encodings)).astype(float)
         shares = network.contributions(frame, np.zeros(len(frame), int))
         base = np.full(len(frame), network.average_outputs()[0] + self.offset_)
-        return Explanation.of(frame.astype(float), shares, base, logits, "log-odds of a touch")
+        return Explanation.of(frame, shares, base, best["logit"].to_numpy(), "log-odds of a touch")
 
     def save(self, path: str | Path) -> None:
         """Write the fitted ranker as one small file, which holds no row of the database."""
-        check_is_fitted(self, "classifier_")
-        if self.matrix_ is not None:
-            raise TypeError("Only a ranker with the default classifier can be stored without pickling it.")
-        header, arrays = self.classifier_.export()
+        header, arrays = self._network("be stored without pickling it").export()
         settings = {name: value for name, value in self.get_params(deep=False).items() if name != "db"}
         settings["horizon"] = str(as_duration(self.horizon, "horizon"))
         header |= {"settings": settings, "plan": asdict(self.plan_), "offset": self.offset_}
@@ -176,10 +163,14 @@ class RelationalRanker(OnDatabase):
             )
         return pd.concat(frames, ignore_index=True), np.concatenate(outcomes), float(np.log(kept_share))
 
-    def _best(
-        self, rows: pd.DataFrame, k: int, db: Database
-    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, pd.DataFrame]]:
-        """Block by block, each recommendation's position in `rows`, its item, its logit and its features."""
+    def _network(self, purpose: str) -> Network:
+        check_is_fitted(self, "classifier_")
+        if self.matrix_ is not None:
+            raise TypeError(f"Only a ranker with the default classifier can {purpose}.")
+        return cast(Network, self.classifier_)
+
+    def _best(self, rows: pd.DataFrame, k: int, db: Database, with_features: bool) -> pd.DataFrame:
+        """The recommendations in order, each with the position of its `row` and of its `item`, and its `logit`."""
         check_is_fitted(self, "classifier_")
         if not isinstance(k, int | np.integer) or not 1 <= k <= MAX_K:
             raise ValueError(f"k must be a whole number from 1 to {MAX_K}, not {k!r}.")
@@ -188,6 +179,7 @@ class RelationalRanker(OnDatabase):
         if len(rows) and cutoffs.max() > db.end_of(self.events) + self.plan_.horizon:
             latest = from_ticks(cutoffs.max(keepdims=True), db.zoned)[0]
             raise DataError(f"Table {self.events!r} has no row in the {self.horizon} before {latest}. Is it stale?")
+        parts = [pd.DataFrame({"row": np.zeros(0, int), "item": np.zeros(0, int), "logit": np.zeros(0)})]
         with tqdm(desc="recommending", total=len(rows), leave=False, disable=len(rows) <= BLOCK or None) as progress:
             for cutoff in np.unique(cutoffs):
                 candidates, due = Candidates(db, self.plan_, touches, cutoff), np.flatnonzero(cutoffs == cutoff)
@@ -196,8 +188,10 @@ class RelationalRanker(OnDatabase):
                     logits = self.logits(pairs)
                     order = np.lexsort((-logits, pairs.asked))
                     best = order[ranks_within(pairs.asked) < k]
-                    yield block[pairs.asked[best]], pairs.items[best], logits[best], pairs.features.iloc[best]
+                    part = pairs.features.iloc[best] if with_features else pd.DataFrame()
+                    parts.append(part.assign(row=block[pairs.asked[best]], item=pairs.items[best], logit=logits[best]))
                     progress.update(len(block))
+        return pd.concat(parts).sort_values("row", kind="stable", ignore_index=True)
 
     def logits(self, pairs: Pairs) -> np.ndarray:
         """The log-odds of a touch, for each candidate."""

@@ -232,9 +232,7 @@ def _members(groups: np.ndarray) -> csr_array:
 
 
 def _without(scores: csr_array, seen: csr_array) -> csr_array:
-    kept = csr_array(
-        (scores.data * (entries_at(seen, scores) == 0), scores.indices, scores.indptr), scores.shape, copy=True
-    )
+    kept = with_entries(scores, scores.data * (entries_at(seen, scores) == 0)).copy()
     kept.eliminate_zeros()
     return kept
 
