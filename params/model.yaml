@@ -33,8 +33,8 @@ phases:
     relational: 0.2
 # The numeric network starts from the finished yes/no one, with a head of quantiles.
 numeric_phases:
-  - steps: 7500
-    optimiser: {name: muon, rate: 0.002, warmup: 30, anneal: 0.8}
+  - steps: 5200
+    optimiser: {name: muon, rate: 0.002, warmup: 30, anneal: 0.7}
     contexts: [64, 128, 256, 384, 512, 512, 1024, 1024, 1024, 2048]
     widths: [4, 7, 10, 14, 20, 20, 32, 48]
     queries: 192

@@ -13,7 +13,7 @@ from relpfn.model.backbone import Backbone, fast_arithmetic
 
 # A row's sums must round alike in any batch. In float32 it is enough that chunks are a multiple of the widest vector.
 # bfloat16 would magnify the least difference, so there every chunk has the same length.
-CHUNK, LANES = 512, 64
+CHUNK, LANES = 256, 64
 LONG_CONTEXT = 512  # rows; shorter contexts gain less from bfloat16 than the padding costs
 
 
