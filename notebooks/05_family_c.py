@@ -1,9 +1,7 @@
 # ---
 # jupyter:
-#   jupytext:
-#     formats: ipynb,py:percent
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
@@ -11,54 +9,101 @@
 # %% [markdown]
 # # Family C: can PluRel databases teach relational prediction?
 #
-# From random weights, train on DFS tasks from databases on the Rel-SALT schema, and then on random schemas of growing
-# size. The paper reports 0.638 on 19 tasks, 88% of RDB-PFN's published 0.725.
+# From random weights, train on DFS examples from databases on the Rel-SALT schema, and then on random schemas of
+# growing size. The paper reports 0.638 on 19 tasks, 88% of RDB-PFN's published 0.725.
 
 # %% tags=["parameters"]
-profile = "smoke"  # what this notebook trains
+profile = "smoke"  # the size at which this notebook trains: a file in params/
+results = "recorded"  # the run whose result is shown: a folder in tables/
 data = ""  # "official", "embedded" or a folder, in place of the profile's suite
-results = "recorded"  # the folder of tables/ whose scores are shown
-
-# %% [markdown]
-# ## The result
-# Mean ROC-AUC at each context length.
+jobs = -1  # worker processes; -1 is one a core
+seeds = []  # some of the profile's training seeds; empty is all
+device = None  # None is a GPU if there is one
 
 # %%
 from relpfn.paper.experiment import Experiment
-from relpfn.report.figures import curriculum, learning
-from relpfn.report.results import Results
-from relpfn.report.verdicts import claims_about, verdicts
+from relpfn.paper.record import record_scores
+from relpfn.paper.report import Prose
+from relpfn.paper.results import Results, summarise
 
-recorded = Results.read(results, root="..")
-recorded.summary("C", "random forest", "logistic regression")
-
-# %%
-curriculum(recorded, "relational", "C", [])
+experiment = Experiment(profile, data, "..", jobs, seeds, device)
+shared = experiment.notebook("03_family_a")  # its plots and checks
 
 # %% [markdown]
-# The training loss, against that of a guess which ignores every column:
+# ## The family
+# As in A, each stage is a phase. Only the corpus and the tasks that it is scored on differ.
 
-# %%
-learning(recorded, ["C"])
+# %% tags=["export"]
+from relpfn.paper.family import Family
 
-# %%
-verdicts(recorded, claims_about("C minus RDB-PFN"))
+relational = experiment.notebook("01_generation").relational
+C = Family("C", "relational", relational, phases={stage: [stage] for stage in relational.stages})
+families = [C]
 
 # %% [markdown]
-# ## What it means
-# The verdict compares C with RDB-PFN's released weights on the same tasks. The two panels average different tasks
-# unless the suite is the official one: compare their shapes, not their heights.
-#
-# The recorded run takes one target from each database, which is too few steps for C to start learning. The paper takes
-# six, and [with six the verdict changes](13_paper_subset.ipynb).
-#
-# ## Run it
-# This trains and scores `profile`, or finds that done in `runs/`. The smoke profile only shows that the code runs.
+# ## A batch
+# The last that it trains on. Aggregates of one column look alike, and a row with no children has gaps.
 
 # %% tags=["nbval-ignore-output"]
-scores = Experiment(profile, data, root="..").run("C")
-assert scores["auc"].dropna().between(0, 1).all()
-scores.pivot_table("auc", ["family", "stage"], "context", sort=False).round(3)
+schedule = experiment.training(C).schedule()
+shared.plot_batch(schedule.batch_at(len(schedule.batches) - 1))
+
+# %% [markdown]
+# ## Train and score
+# The real tasks are flattened by the same DFS, and keep all their columns.
+
+# %% tags=["nbval-ignore-output"]
+chosen = experiment.chosen(families)
+scores = experiment.run(*chosen)
+record_scores(experiment, scores, chosen)
+shared.check_learning(experiment, chosen)
+summarise(scores)
+
+# %% [markdown]
+# ## The result
+# From here on the scores are those of `results`: by default the recorded run on the paper's backbone, and under
+# `make paper` the run that was just made.
+
+# %%
+run = Results.read(results, "..")
+run.summary("C", *shared.references)
+
+# %%
+shared.plot_stages(run, "C")
+
+# %%
+shared.plot_learning(run.losses, ["C"])
+
+# %%
+Prose(shared.describe(run, "C"))
+
+# %% [markdown]
+# Unless the suite is the official one, the two panels average different tasks: compare their shapes, not their
+# heights. [The analysis](10_analysis.ipynb#Verdicts) compares C with RDB-PFN's released weights on the same tasks.
+#
+# ## Try your own
+# Another generator: databases in which every table is a number of measurements of one parent. Any function of
+# `(rng, stage, rows)` that yields examples will do.
+
+# %% tags=["try-your-own", "nbval-skip"]
+from dataclasses import replace
+
+from relpfn.prior.plurel import TableSpec, sample_database
+from relpfn.prior.plurel.examples import database_examples
+
+playground = Experiment("playground", root="..")
+original = playground.families["C"]
+
+
+def from_a_star(rng, stage, rows):
+    child = TableSpec(numbers=4, foreign_keys={"parent_id": "parent"}, is_activity=True)
+    db = sample_database(rng, stage.sizes, {"parent": TableSpec(numbers=4), "first": child, "second": child})
+    return database_examples(rng, db, rows, width=stage.columns - 1)
+
+
+mine = replace(original, name="mine", corpus=replace(original.corpus, generator=from_a_star))
+
+shared.side_by_side(playground, original, mine)
 
 # %% [markdown]
 # Next: [Family D](06_family_d.ipynb).

@@ -1,62 +1,96 @@
 # ---
 # jupyter:
-#   jupytext:
-#     formats: ipynb,py:percent
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
 
 # %% [markdown]
-# # Family F: what does relational order add?
+# # Family F: and with neither a warm-up nor an order?
 #
-# Family F is Family C shuffled: the same tasks, optimiser and number of steps, from random weights. The paper reports
-# 0.596 against C's 0.638, and gives no per-task figures; our Table 9 has them.
+# From random weights, train on all of Family C's examples at once. The paper reports 0.596, which is 0.024 behind E
+# and 0.042 behind C.
 
 # %% tags=["parameters"]
-profile = "smoke"  # what this notebook trains
+profile = "smoke"  # the size at which this notebook trains: a file in params/
+results = "recorded"  # the run whose result is shown: a folder in tables/
 data = ""  # "official", "embedded" or a folder, in place of the profile's suite
-results = "recorded"  # the folder of tables/ whose scores are shown
-
-# %% [markdown]
-# ## The result
-# Mean ROC-AUC at each context length.
+jobs = -1  # worker processes; -1 is one a core
+seeds = []  # some of the profile's training seeds; empty is all
+device = None  # None is a GPU if there is one
 
 # %%
 from relpfn.paper.experiment import Experiment
-from relpfn.report.figures import ablations, learning
-from relpfn.report.results import Results
-from relpfn.report.verdicts import claims_about, verdicts
+from relpfn.paper.record import record_scores
+from relpfn.paper.report import Prose
+from relpfn.paper.results import Results, summarise
 
-recorded = Results.read(results, root="..")
-recorded.summary("F", "C")
-
-# %%
-ablations(recorded, ["F", "E", "C"], "relational")
+experiment = Experiment(profile, data, "..", jobs, seeds, device)
+shared = experiment.notebook("03_family_a")  # its plots and checks
 
 # %% [markdown]
-# The training loss, against that of a guess which ignores every column:
+# ## The family
+# E without its start. It differs from E in the warm-up alone, and from C in the order alone.
 
-# %%
-learning(recorded, ["F", "E", "C"])
+# %% tags=["export"]
+from dataclasses import replace
 
-# %%
-verdicts(recorded, claims_about("C minus F", "E minus C"))
+E = experiment.notebook("07_family_e").E
+F = replace(E, name="F", starts_from=None)
+families = [F]
 
 # %% [markdown]
-# ## What it means
-# F has neither a warm-up nor an order, so it is the base from which both effects are measured. In the paper's own
-# figures order adds more than the warm-up does, although its text says the opposite. In the recorded run neither C
-# nor F starts to learn, so it cannot measure the value of order. That takes the `paper` profile's longer training.
-#
-# ## Run it
-# This trains and scores `profile`, or finds that done in `runs/`. The smoke profile only shows that the code runs.
+# ## A batch
+# With one seed, it gets the very batches that E gets.
 
 # %% tags=["nbval-ignore-output"]
-scores = Experiment(profile, data, root="..").run("F")
-assert scores["auc"].dropna().between(0, 1).all()
-scores.pivot_table("auc", ["family", "stage"], "context", sort=False).round(3)
+shared.plot_batch(experiment.training(F).schedule().batch_at(0))
+
+# %% [markdown]
+# ## Train and score
+# With as many steps as C and E.
+
+# %% tags=["nbval-ignore-output"]
+chosen = experiment.chosen(families)
+scores = experiment.run(*chosen)
+record_scores(experiment, scores, chosen)
+shared.check_learning(experiment, chosen)
+summarise(scores)
+
+# %% [markdown]
+# ## The result
+# From here on the scores are those of `results`: by default the recorded run on the paper's backbone, and under
+# `make paper` the run that was just made.
+
+# %%
+run = Results.read(results, "..")
+run.summary("C", "E", "F")
+
+# %%
+shared.plot_stages(run, "C", ["E", "F"])
+
+# %%
+shared.plot_learning(run.losses, ["C", "E", "F"])
+
+# %%
+sentences = [shared.describe(run, name) for name in ("C", "E", "F")]
+Prose(" ".join([*sentences, shared.compare(run, "E", "F"), shared.compare(run, "C", "F")]))
+
+# %% [markdown]
+# A gap to a model that is still on the plateau says that its run was too short. It says nothing about which data makes
+# the better model.
+#
+# ## Try your own
+# A higher learning rate, which may leave the plateau sooner, or never.
+
+# %% tags=["try-your-own", "nbval-skip"]
+playground = Experiment("playground", root="..")
+original = playground.families["F"]
+
+mine = replace(original, name="mine", rate=1.5 * original.optimiser.rate)
+
+shared.side_by_side(playground, original, mine)
 
 # %% [markdown]
 # Next: [Family G](09_family_g.ipynb).

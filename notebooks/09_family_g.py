@@ -1,9 +1,7 @@
 # ---
 # jupyter:
-#   jupytext:
-#     formats: ipynb,py:percent
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
@@ -11,41 +9,83 @@
 # %% [markdown]
 # # Family G: what does Rel-SALT add?
 #
-# Family G is Family C without its first stage, the databases on an enterprise sales schema. The paper defines G twice;
-# its other definition repeats Family F. It reports 0.624, against C's 0.638.
+# Family C without its first stage, whose databases all have the schema of one real business system. The paper reports
+# 0.624, which is 0.014 behind C.
 
 # %% tags=["parameters"]
-profile = "smoke"  # what this notebook trains
+profile = "smoke"  # the size at which this notebook trains: a file in params/
+results = "recorded"  # the run whose result is shown: a folder in tables/
 data = ""  # "official", "embedded" or a folder, in place of the profile's suite
-results = "recorded"  # the folder of tables/ whose scores are shown
-
-# %% [markdown]
-# ## The result
-# Mean ROC-AUC at each context length.
+jobs = -1  # worker processes; -1 is one a core
+seeds = []  # some of the profile's training seeds; empty is all
+device = None  # None is a GPU if there is one
 
 # %%
 from relpfn.paper.experiment import Experiment
-from relpfn.report.results import Results
-from relpfn.report.verdicts import claims_about, verdicts
+from relpfn.paper.record import record_scores
+from relpfn.paper.report import Prose
+from relpfn.paper.results import Results, summarise
 
-recorded = Results.read(results, root="..")
-recorded.summary("G", "C")
-
-# %%
-verdicts(recorded, claims_about("C minus G"))
+experiment = Experiment(profile, data, "..", jobs, seeds, device)
+shared = experiment.notebook("03_family_a")  # its plots and checks
 
 # %% [markdown]
-# ## What it means
-# Leaving out the stage also leaves out its steps, about a tenth of C's. A gap may be due to either. In the recorded
-# run neither family starts to learn, so it cannot measure the value of Rel-SALT.
-#
-# ## Run it
-# This trains and scores `profile`, or finds that done in `runs/`. The smoke profile only shows that the code runs.
+# ## The family
+# It has fewer steps than C, since nothing takes the place of that stage.
+
+# %% tags=["export"]
+from dataclasses import replace
+
+C = experiment.notebook("05_family_c").C
+G = replace(C, name="G", phases={name: stages for name, stages in C.phases.items() if name != "SALT"})
+families = [G]
+
+# %% [markdown]
+# ## A batch
+# One of those that G goes without. Rel-SALT has categories and no measures.
 
 # %% tags=["nbval-ignore-output"]
-scores = Experiment(profile, data, root="..").run("G")
-assert scores["auc"].dropna().between(0, 1).all()
-scores.pivot_table("auc", ["family", "stage"], "context", sort=False).round(3)
+shared.plot_batch(experiment.training(C).schedule().batch_at(0))
 
 # %% [markdown]
-# Next: [the analysis](10_analysis.ipynb).
+# ## Train and score
+# Stage by stage, as C is.
+
+# %% tags=["nbval-ignore-output"]
+chosen = experiment.chosen(families)
+scores = experiment.run(*chosen)
+record_scores(experiment, scores, chosen)
+shared.check_learning(experiment, chosen)
+summarise(scores)
+
+# %% [markdown]
+# ## The result
+# From here on the scores are those of `results`: by default the recorded run on the paper's backbone, and under
+# `make paper` the run that was just made.
+
+# %%
+run = Results.read(results, "..")
+run.summary("C", "G")
+
+# %%
+shared.plot_learning(run.losses, ["C", "G"])
+
+# %%
+Prose(" ".join([shared.describe(run, "C"), shared.describe(run, "G"), shared.compare(run, "C", "G")]))
+
+# %% [markdown]
+# A gap could come from the schema, or merely from the extra steps.
+#
+# ## Try your own
+# Rel-SALT last, in place of first.
+
+# %% tags=["try-your-own", "nbval-skip"]
+playground = Experiment("playground", root="..")
+original = playground.families["G"]
+
+mine = replace(original, name="mine", phases={**original.phases, "SALT": ["SALT"]})
+
+shared.side_by_side(playground, original, mine)
+
+# %% [markdown]
+# Next: [the tables and the verdicts](10_analysis.ipynb).

@@ -1,9 +1,7 @@
 # ---
 # jupyter:
-#   jupytext:
-#     formats: ipynb,py:percent
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
@@ -11,8 +9,8 @@
 # %% [markdown]
 # # How fast is it?
 #
-# `make speed` times relpfn and its peers one after another, in one run, and writes `tables/speed/`. `docs/speed.md`
-# gives the method.
+# `make speed` times relpfn and its peers one after another, and writes `tables/speed/`.
+# `docs/speed.md` gives the method.
 
 # %% tags=["parameters"]
 folder = "../tables/speed"
@@ -21,11 +19,20 @@ folder = "../tables/speed"
 import pandas as pd
 from scipy.stats import gmean
 
-from relpfn.report.figures import speed_ratios
+from relpfn.plotting import new_figure
 
 ratios = pd.read_csv(f"{folder}/ratios.csv")
 print(ratios["hardware"].iloc[0])
-speed_ratios(ratios)
+
+figure, axes = new_figure(width=10, height=1 + 0.26 * len(ratios))
+colours = [f"C{code}" for code in pd.factorize(ratios["work"])[0]]
+bars = axes.barh(ratios["work"] + ": " + ratios["case"], ratios["ratio"], color=colours, log=True)
+axes.bar_label(bars, [f" {row.ratio:g}x {row.peer}" for row in ratios.itertuples()], size=8)
+axes.axvline(1, color="grey", linewidth=0.8)
+axes.set(xlim=(0.2, 30 * ratios["ratio"].max()), xlabel="the peer's time over ours")
+axes.tick_params(labelsize=8)
+axes.invert_yaxis()
+figure
 
 # %%
 ratios.groupby("work", sort=False)["ratio"].agg(geometric_mean=gmean, lowest="min").round(1)
@@ -35,11 +42,11 @@ ratios.groupby("work", sort=False)["ratio"].agg(geometric_mean=gmean, lowest="mi
 # featuretools finished, its values were compared with ours:
 
 # %%
-ratios.loc[ratios["note"].str.contains("equal", na=False), ["case", "note"]].to_numpy().tolist()
+ratios.loc[ratios["note"].str.contains("equal featuretools", na=False), ["case", "note"]].to_numpy().tolist()
 
 # %% [markdown]
 # ## At scale
-# Ten times the rows should cost about ten times the time and memory, and scoring more rows next to no more memory.
+# Ten times the rows should cost about ten times the time, and scoring more rows next to no more memory.
 
 # %%
 pd.read_csv(f"{folder}/scale.csv").drop(columns="hardware")

@@ -1,41 +1,13 @@
 # Every family really learns, on a slimmer backbone and a smaller relational corpus.
+base: paper
 suite: embedded
 backbone: {width: 64, heads: 2, hidden: 128, layers: 3, head_start: true}
 train_seeds: 1
-scoring: {contexts: [64, 1024], seeds: 1, queries: 1000}
+families: [A, B, B-padded, C, D, E, F, G]
+scoring: {seeds: 1, queries: 1000}
 corpora:
   single:
-    rows: 150
-    optimiser: {name: schedule_free, rate: 0.001}
-    stages:
-      TF07: {count: 3300, columns: 7}
-      TF08: {count: 1000, columns: 8}
-      TF09: {count: 1000, columns: 9}
-      TF10: {count: 1000, columns: 10}
-      TF12: {count: 2000, columns: 12}
-      TF13: {count: 1000, columns: 13}
-      TF14: {count: 1000, columns: 14}
-      TF15: {count: 1000, columns: 15}
-      TF16: {count: 1000, columns: 16}
-      TF17: {count: 1000, columns: 17}
+    optimiser: {rate: 0.001}
   relational:
-    rows: 128
     targets: 3
-    optimiser: {name: schedule_free, rate: 0.001}
-    stages:
-      SALT:
-        count: 150
-        schema: rel-salt
-        sizes: {entity_rows: [150, 250], activity_rows: [300, 600]}
-      Small1:
-        count: 900
-        schema: random
-        sizes: {tables: [3, 5], columns: [8, 12], entity_rows: [150, 250], activity_rows: [300, 600]}
-      Small2:
-        count: 300
-        schema: random
-        sizes: {tables: [5, 8], columns: [8, 12], entity_rows: [150, 250], activity_rows: [300, 600]}
-      Large1:
-        count: 300
-        schema: random
-        sizes: {tables: [5, 8], columns: [12, 24], entity_rows: [150, 250], activity_rows: [300, 600]}
+    stages: {SALT: {count: 150}, Small1: {count: 900}, Small2: {count: 300}, Large1: {count: 300}}

@@ -1,8 +1,9 @@
-# The paper's backbone and corpus, with six targets a database and three training seeds. Meant for a GPU.
+# The paper's backbone and corpus, with six targets a database and three training seeds.
 suite: official
 backbone: {width: 96, heads: 4, hidden: 192, layers: 6}
 train_seeds: 3
-scoring: {contexts: [64, 1024], seeds: 5, queries: 5000}
+families: [A, B, B-padded, A-reversed, A-fast, B-fast, C, D, E, F, G]
+scoring: {contexts: [64, 1024], seeds: 2, queries: 2000}
 corpora:
   single:
     rows: 150

@@ -1,41 +1,34 @@
-# Every notebook and family, tiny. It shows that the code runs; its scores mean nothing.
+# About the least on which every family learns: a tiny backbone and narrow tables. Its scores say nothing of the paper.
 suite: embedded
-backbone: {width: 16, heads: 1, hidden: 16, layers: 2}
-train_seeds: 1
-scoring: {contexts: [64, 1024], seeds: 1, queries: 200}
+backbone: {width: 64, heads: 1, hidden: 64, layers: 2, head_start: true}
+must_learn: true
+scoring: {contexts: [64, 256], queries: 200}
 corpora:
   single:
-    rows: 48
-    optimiser: {name: schedule_free, rate: 0.003}
+    rows: 96
+    targets: 3
+    optimiser: {name: schedule_free, rate: 0.002}
     stages:
-      TF07: {count: 26, columns: 7}
-      TF08: {count: 8, columns: 8}
-      TF09: {count: 8, columns: 9}
-      TF10: {count: 8, columns: 10}
-      TF12: {count: 16, columns: 12}
-      TF13: {count: 8, columns: 13}
-      TF14: {count: 8, columns: 14}
-      TF15: {count: 8, columns: 15}
-      TF16: {count: 8, columns: 16}
-      TF17: {count: 8, columns: 17}
+      TF03: {count: 500, columns: 3}
+      TF04: {count: 300, columns: 4}
+      TF05: {count: 300, columns: 5}
   relational:
-    rows: 48
-    targets: 1
-    optimiser: {name: schedule_free, rate: 0.003}
+    rows: 96
+    targets: 10
+    optimiser: {name: schedule_free, rate: 0.002}
     stages:
       SALT:
-        count: 2
+        count: 20
+        columns: 5
         schema: rel-salt
-        sizes: {entity_rows: [48, 64], activity_rows: [100, 200]}
+        sizes: {entity_rows: [96, 128], activity_rows: [128, 200]}
       Small1:
-        count: 12
+        count: 200
+        columns: 5
         schema: random
-        sizes: {tables: [3, 5], columns: [8, 12], entity_rows: [48, 64], activity_rows: [100, 200]}
+        sizes: {tables: [2, 2], columns: [4, 6], entity_rows: [96, 128], activity_rows: [128, 200]}
       Small2:
-        count: 4
+        count: 120
+        columns: 5
         schema: random
-        sizes: {tables: [5, 8], columns: [8, 12], entity_rows: [48, 64], activity_rows: [100, 200]}
-      Large1:
-        count: 4
-        schema: random
-        sizes: {tables: [5, 8], columns: [12, 24], entity_rows: [48, 64], activity_rows: [100, 200]}
+        sizes: {tables: [3, 3], columns: [4, 6], entity_rows: [96, 128], activity_rows: [128, 200]}

@@ -1,83 +1,206 @@
+"""The experiment, as a researcher changes it."""
+
+import os
 import shutil
+import signal
+import subprocess
+import sys
+from dataclasses import replace
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 import yaml
 from sklearn.metrics import log_loss
 
-from relpfn.model.trainer import Batch
-from relpfn.paper import experiment as module
+from relpfn.model.trainer import Batch, Optimiser
+from relpfn.paper.cache import cache_key
 from relpfn.paper.experiment import Experiment
-from relpfn.paper.families import FAMILIES, Schedule
-from relpfn.paper.learning import base_rate_loss
-from relpfn.paper.profile import Profile
-from relpfn.report.results import Results, record_results
-from relpfn.report.verification import Disagreement, check_ours
-from relpfn.report.write import write_report
+from relpfn.paper.family import Family, Schedule
+from relpfn.paper.matrices import store_matrices
+from relpfn.paper.notebooks import run_as_script
+from relpfn.paper.profile import Corpus, Profile, Stage
+from relpfn.paper.record import record_scores
+from relpfn.paper.results import Results, summarise
+from relpfn.paper.suites import SingleTask, SuiteTask
+from relpfn.paper.training import Training, base_rate_loss
+from relpfn.prior.plurel import generator
 from relpfn.settings import read_settings
 
+TINY = """
+base: smoke
+suite: data
+must_learn: false
+backbone: {width: 8, hidden: 8}
+scoring: {contexts: [16, 32], queries: 40}
+corpora:
+  single: {rows: 32, targets: 1, stages: {TF03: {count: 9}, TF04: {count: 8}, TF05: null}}
+  relational: {rows: 32, targets: 2, stages: {SALT: {count: 2}, Small1: {count: 2}, Small2: null}}
+"""
 
-def project(root, folder, shop):
-    """A checkout with a very small profile, and a benchmark folder with one broken task."""
-    profile = yaml.safe_load((root / "params/smoke.yaml").read_text())
-    profile["corpora"]["single"]["stages"] = {"TF07": {"count": 9, "columns": 7}, "TF08": {"count": 8, "columns": 8}}
-    for stage in profile["corpora"]["relational"]["stages"].values():
-        stage["count"] = 2
-    (folder / "params").mkdir(parents=True)
-    (folder / "params/tiny.yaml").write_text(yaml.safe_dump(profile | {"suite": "data"}, sort_keys=False))
+
+@pytest.fixture(scope="module")
+def template(root, tmp_path_factory):
+    """A checkout with a very small profile, and a suite with an awkward name and a broken task."""
+    folder, rng = tmp_path_factory.mktemp("a checkout"), np.random.default_rng(0)
+    shutil.copytree(root / "params", folder / "params")
+    shutil.copytree(root / "notebooks", folder / "notebooks", ignore=shutil.ignore_patterns("*.ipynb"))
+    (folder / "params/tiny.yaml").write_text(TINY)
     singles, database = folder / "data/single_table", folder / "data/relational/shop"
     for path in (singles, database / "tables", database / "tasks/churn"):
         path.mkdir(parents=True)
-    shop["orders"][:90][["amount", "channel"]].assign(target=np.arange(90) % 2).to_parquet(singles / "=a_b&c.parquet")
+    pd.DataFrame({"x": rng.random(90), "target": np.arange(90) % 2}).to_parquet(singles / "=a_b&c.parquet")
     (singles / "broken.parquet").write_text("not a table")
-    for name, df in shop.items():
-        df.to_parquet(database / f"tables/{name}.parquet")
-    for part, cutoff in (("train", "2022-06-01"), ("test", "2023-01-01")):
-        rows = shop["customers"].assign(cutoff=pd.Timestamp(cutoff), y=np.arange(150) % 2)
+    customers = pd.DataFrame({"customer_id": range(90), "age": rng.random(90)})
+    orders = pd.DataFrame({"customer_id": rng.integers(90, size=300), "at": pd.date_range("2022-01-01", periods=300)})
+    customers.to_parquet(database / "tables/customers.parquet")
+    orders.to_parquet(database / "tables/orders.parquet")
+    for part, cutoff in (("train", "2022-06-01"), ("test", "2022-10-01")):
+        rows = customers[["customer_id"]].assign(cutoff=pd.Timestamp(cutoff), y=np.arange(90) % 2)
         rows.to_parquet(database / f"tasks/churn/{part}.parquet")
     task = {"entity_table": "customers", "entity_column": "customer_id", "time_column": "cutoff", "target": "y"}
     (database / "tasks/churn/task.yaml").write_text(yaml.safe_dump(task))
+    Experiment("tiny", root=folder, jobs=1).matrices()
     return folder
 
 
-def test_a_run_writes_every_table_and_redoes_only_what_changed(root, tmp_path, shop, monkeypatch):
-    results = record_results(Experiment("tiny", root=project(root, tmp_path, shop), jobs=1))
-    write_report(results)
-    tables = tmp_path / "tables/tiny"
-    assert len(list(tables.glob("table?.*"))) == 27 and len(list((tmp_path / "figures/tiny").iterdir())) == 6
+@pytest.fixture
+def project(template, tmp_path):
+    return shutil.copytree(template, tmp_path / "a checkout")
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """The names of the families that really train from now on."""
+    names, run = [], Training.run
+    monkeypatch.setattr(Training, "run", lambda self, device: names.append(self.family.name) or run(self, device))
+    return names
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_plain_python_runs_the_notebooks_and_writes_every_table(project, tmp_path):
+    for name in ("IPython", "ipykernel", "jupytext", "papermill"):
+        (tmp_path / f"{name}.py").write_text("raise ImportError('no Jupyter on this machine')")
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+    command = [sys.executable, "-m", "relpfn", "run", "tiny", "--jobs", "1", "--families", "A"]
+    done = subprocess.run(command, cwd=project, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "Running 03_family_a" in done.stderr and "04_family_b" not in done.stderr
+    tables = project / "tables/tiny"
+    assert len(list(tables.glob("table?.*"))) == 27 and len(list((project / "figures/tiny").iterdir())) == 5
     assert "Not run: broken" in (tables / "table1.md").read_text() and "not run" in (tables / "table6.csv").read_text()
     assert "'=a_b&c" in (tables / "table5.csv").read_text() and r"=a\_b\&c" in (tables / "table5.tex").read_text()
-    assert len(check_ours(results).frame) > 20
-    assert results.losses.groupby("family")["step"].max().to_dict() == {
-        name: 3 if name in ("A", "B", "B-padded", "G") else 4 for name in ("A", "B", "B-padded", "C", "E", "F", "G")
-    }
-    (tables / "losses.csv").unlink()
-    write_report(Results.read("tiny", tmp_path))  # scores alone are enough
-    results.scores.loc[0, "auc"] += 0.01
-    with pytest.raises(Disagreement, match="A TF07"):
-        check_ours(results)
 
-    trained, original = [], module.train
-    monkeypatch.setattr(
-        module, "train", lambda *args: trained.append(args[-1].name.split("-seed")[0]) or original(*args)
+
+def test_workers_train_the_family_that_was_given(project):
+    experiment = Experiment("tiny", root=project, jobs=2)
+    a = experiment.families["A"]
+    mine = replace(a, name="mine", phases={"late": ["TF04"], "early": ["TF03"]}, passes=2)
+    scores = experiment.run(a, mine)
+    assert experiment.losses(a, mine).groupby("family")["step"].max().to_dict() == {"A": 3, "mine": 6}
+    assert summarise(scores).index.get_level_values("stage").tolist() == ["TF03", "TF04", "late", "early"]
+
+
+def test_a_changed_value_reruns_and_nothing_else_does(project, trained):
+    def run():
+        trained.clear()
+        Experiment("tiny", root=project, jobs=1).run("A", "B", "C", "D", "E")
+        return sorted(trained)
+
+    assert run() == ["A", "B", "C", "E"]
+    generation, family_b = project / "notebooks/01_generation.py", project / "notebooks/04_family_b.py"
+    edit(generation, "def from_a_table(rng, stage, rows):", 'def from_a_table(rng, stage, rows):\n    """Said anew."""')
+    edit(family_b, "families = [B,", 'families = [replace(B, name="new", passes=2), B,')
+    assert run() == []
+    edit(project / "params/tiny.yaml", "SALT: {count: 2}", "SALT: {count: 3}")
+    assert run() == ["C", "E"]
+    edit(
+        project / "notebooks/03_family_a.py",
+        'A = Family("A", "single_table", single,',
+        'A = Family("A", "single_table", single, rate=0.1,',
     )
-    path = tmp_path / "params/tiny.yaml"
-    profile = yaml.safe_load(path.read_text())
-    profile["corpora"]["relational"]["stages"]["SALT"]["count"] = 3
-    path.write_text(yaml.safe_dump(profile, sort_keys=False))
-    Experiment("tiny", root=tmp_path, jobs=1).run()
-    assert sorted(trained) == ["C", "E", "F"]
+    assert run() == ["A", "B", "E"]
 
 
-def test_a_study_reports_the_claims_that_its_families_test(root, tmp_path, shop):
-    path = project(root, tmp_path, shop) / "params/tiny.yaml"
-    path.write_text(path.read_text() + "study: true\nfamilies: [C, D]\n")  # D needs A, which is not named
-    write_report(record_results(Experiment("tiny", root=tmp_path, jobs=1)))
-    assert not list((tmp_path / "tables/tiny").glob("table*"))
-    written = pd.read_csv(tmp_path / "tables/tiny/verdicts.csv", index_col="measure")
-    assert written["verdict"].ne("not run").to_dict() == {"C minus RDB-PFN": False, "D minus C": True}
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_patched_generator_makes_a_new_corpus(project, monkeypatch, jobs):
+    experiment = Experiment("tiny", root=project, jobs=jobs)
+    corpus = experiment.notebook("01_generation").single
+    before = experiment.generate(corpus)["TF03"].load()
+    monkeypatch.setattr(generator, "finish", lambda rng, node: rng.integers(2, size=len(node.values)))
+    after = experiment.generate(corpus)["TF03"].load()
+    assert len(np.unique(after)) <= 3 < len(np.unique(before))
+
+
+def test_a_notebook_function_is_known_by_its_code_and_what_it_reads():
+    def key(source):
+        names = {"__name__": "__main__"}
+        exec(source, names)
+        return cache_key(names["f"])
+
+    source = "rare = 0.01\ndef g(x): return x < rare\ndef f(x):\n    return [g(v) + 1 for v in x]"
+    assert key(source) == key(source.replace("f(x):", "f(x):\n    'Why.'\n    # and how"))
+    assert len({key(source), key(source.replace("0.01", "0.02")), key(source.replace("+ 1", "+ 2"))}) == 3
+
+
+def test_a_family_that_does_not_learn_stops_its_notebook(project):
+    edit(project / "params/tiny.yaml", "must_learn: false", "must_learn: true")
+    with pytest.raises(AssertionError, match="did not learn.*'G'"):
+        run_as_script(project / "notebooks/09_family_g.py", {"profile": "tiny", "jobs": 1})
+
+
+def test_a_run_in_pieces_adds_up_and_other_settings_start_afresh(project):
+    def record(family, seeds):
+        experiment = Experiment("tiny", root=project, jobs=1, seeds=seeds)
+        record_scores(experiment, experiment.run(family), [experiment.families[family]])
+        results = Results.read("tiny", project)
+        runs = [set(zip(rows["family"], rows["train_seed"], strict=True)) for rows in (results.scores, results.losses)]
+        assert runs[0] == runs[1]
+        return runs[0]
+
+    edit(project / "params/tiny.yaml", "suite:", "train_seeds: 2\nsuite:")
+    record("A", [0]), record("B", [1])
+    assert record("A", [1]) == {("A", 0), ("A", 1), ("B", 1)}
+    edit(project / "params/tiny.yaml", "queries: 40", "queries: 30")
+    assert record("B", [0]) == {("B", 0)}
+
+
+def test_a_task_that_kills_its_process_is_not_run_and_the_next_one_is(tmp_path):
+    tasks = [
+        SuiteTask("single_table", "huge", lambda: os.kill(os.getpid(), signal.SIGKILL)),
+        SuiteTask("single_table", "fine", lambda: SingleTask(pd.DataFrame({"x": [1, 2]}), pd.Series([0, 1]))),
+    ]
+    huge, fine = store_matrices(tasks, tmp_path).values()
+    assert huge.startswith("not run") and "memory" in huge and fine.exists()
+
+
+def test_a_gpu_takes_one_training_at_a_time_and_leaves_the_cores_to_the_rest(project, monkeypatch):
+    if not torch.cuda.is_available():
+        with pytest.raises(ValueError, match="no device 'cuda'"):
+            Experiment("tiny", root=project, device="cuda")
+    experiment, asked = Experiment("tiny", root=project), []
+    experiment.device, workers = torch.device("cuda"), experiment._workers
+    monkeypatch.setattr(experiment, "_workers", lambda jobs: asked.append(jobs) or workers(1))
+    monkeypatch.setattr(Training, "run", lambda self, device: None)
+    experiment.train(experiment.families["A"])
+    experiment.score_classifiers(experiment.notebook("03_family_a").references, "single_table")
+    assert asked == [-1, 1, -1]
+
+
+def test_a_dask_cluster_gives_the_scores_of_a_serial_run(project, tmp_path):
+    from distributed import Client
+
+    cluster = shutil.copytree(project, tmp_path / "cluster")
+    expected = Experiment("tiny", root=project, jobs=1).run("A", "E")
+    with Client(n_workers=2, threads_per_worker=1, dashboard_address=None), joblib.parallel_config("dask", n_jobs=-1):
+        found = Experiment("tiny", root=cluster, jobs=None).run("A", "E")
+    pd.testing.assert_frame_equal(found, expected, check_exact=True)
 
 
 def test_the_base_rate_loss_is_the_log_loss_of_a_constant_guess():
@@ -86,24 +209,14 @@ def test_the_base_rate_loss_is_the_log_loss_of_a_constant_guess():
     assert base_rate_loss(Batch(np.zeros((2, 6, 1)), target, 4)) == pytest.approx(expected)
 
 
-def test_a_dask_cluster_gives_the_scores_of_a_serial_run(root, tmp_path, shop):
-    from distributed import Client
-
-    serial = project(root, tmp_path / "serial", shop)
-    shutil.copytree(serial, tmp_path / "cluster")
-    expected = Experiment("tiny", root=serial, jobs=1).run("A", "E").drop(columns="note")
-    with Client(n_workers=2, threads_per_worker=1, dashboard_address=None), joblib.parallel_config("dask", n_jobs=-1):
-        found = Experiment("tiny", root=tmp_path / "cluster", jobs=None).run("A", "E").drop(columns="note")
-    pd.testing.assert_frame_equal(found, expected, check_exact=True)
-
-
-def test_twins_get_the_same_tasks_and_steps():
-    stages = {f"TF{width}": np.full((count, 16, width), 1.0) for width, count in ((3, 21), (4, 9), (5, 30))}
-    for offset, tasks in enumerate(stages.values()):
-        tasks[..., -1] = 100 * offset + np.arange(len(tasks))[:, None]
+def test_twins_get_the_same_examples_and_steps(root):
+    families = Experiment("smoke", root=root).families
+    stages = {f"TF0{width}": np.full((count, 16, width), 1.0) for width, count in ((3, 21), (4, 9), (5, 30))}
+    for offset, examples in enumerate(stages.values()):
+        examples[..., -1] = 100 * offset + np.arange(len(examples))[:, None]
     seen, widths = {}, {}
     for name in ("A", "B", "B-padded", "A-reversed"):
-        schedule = Schedule(FAMILIES[name], stages, 8, seed=0)
+        schedule = Schedule(families[name], stages, seed=0)
         batches = [schedule.batch_at(step) for step in range(max(schedule.checkpoints.values()))]
         seen[name] = len(batches), sorted(np.concatenate([batch.target[:, 0] for batch in batches]))
         widths[name] = [batch.x.shape[2] for batch in batches]
@@ -112,7 +225,15 @@ def test_twins_get_the_same_tasks_and_steps():
     assert set(widths["B-padded"]) == {4}
 
 
-def test_full_profiles_have_the_paper_counts_and_typos_are_errors(root, tmp_path):
+def test_an_unknown_stage_is_named():
+    with pytest.raises(ValueError, match="'TF11'"):
+        Family("X", "single_table", Corpus({"TF10": Stage(1)}, Optimiser("muon", 0.1)), {"all": ["TF11"]})
+
+
+def test_every_profile_opens_with_its_families_and_typos_are_errors(root, tmp_path):
+    for path in set((root / "params").glob("*.yaml")) - {root / "params/model.yaml"}:
+        experiment = Experiment(path.stem, root=root)
+        assert set(experiment.profile.families) <= set(experiment.families)
     for name in ("overnight", "paper", "paper-subset"):
         corpora = read_settings(Profile, root / f"params/{name}.yaml").corpora.values()
         assert [sum(stage.count for stage in corpus.stages.values()) for corpus in corpora] == [13_300, 5_500]

@@ -1,51 +1,117 @@
-from pathlib import Path
+"""The analysis and verification notebooks, run on scores whose answers are known."""
+
+import json
+import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
-from relpfn.report import verification
-from relpfn.report.published import published_scores
-from relpfn.report.results import Results
-from relpfn.report.verdicts import bootstrap, verdicts
+from relpfn.paper import published
+from relpfn.paper.notebooks import import_notebook, run_as_script
+from relpfn.paper.results import LOSS_COLUMNS, plateau_exits, summarise
 
 
-def test_the_bootstrap_matches_the_normal_interval():
+@pytest.fixture
+def project(root, tmp_path, monkeypatch):
+    monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)
+    shutil.copytree(root / "notebooks", tmp_path / "notebooks", ignore=shutil.ignore_patterns("*.ipynb"))
+    shutil.copytree(root / "tables", tmp_path / "tables")
+    return tmp_path
+
+
+def analyse(project, results):
+    run_as_script(project / "notebooks/10_analysis.py", {"results": results, "write": True})
+
+
+def verify(project):
+    run_as_script(project / "notebooks/11_verification.py", {"results": "recorded"})
+
+
+def verdicts_of(project, scores, losses=()):
+    folder = project / "tables/made"
+    folder.mkdir(exist_ok=True)
+    scores.assign(train_seed=0, seed=0).to_csv(folder / "scores.csv", index=False)
+    pd.DataFrame(losses, columns=LOSS_COLUMNS).to_csv(folder / "losses.csv", index=False)
+    settings = {"backbone": {}, "families": list("ABCDEFG"), "study": True}
+    (folder / "record.json").write_text(json.dumps({"suite": "official", "settings": settings}))
+    analyse(project, "made")
+    assert not list(folder.glob("table*"))
+    return pd.read_csv(folder / "verdicts.csv", index_col="measure")
+
+
+@pytest.mark.parametrize("results", ["recorded", "paper-subset", "ordering"])
+def test_the_committed_tables_are_what_the_analysis_writes(root, project, results):
+    for path in (project / "tables" / results).iterdir():
+        if path.name not in ("scores.csv", "losses.csv", "record.json"):
+            path.unlink()
+    analyse(project, results)
+    ours, written = ({p.name: p.read_text() for p in (at / "tables" / results).iterdir()} for at in (root, project))
+    assert ours == written
+
+
+def test_the_readme_gives_the_verdicts_of_the_start_notebook(root):
+    start = import_notebook(root / "notebooks/00_start.py")
+    _, _, table = start.answers(root / "tables").markdown().partition("\n\n")
+    assert table in (root / "README.md").read_text(encoding="utf-8")
+
+
+def test_the_bootstrap_matches_the_normal_interval(root):
     effect = np.random.default_rng(0).normal(size=(400, 1))
-    assert bootstrap(effect) == pytest.approx(effect.mean() + np.array([-1.96, 1.96]) * effect.std() / 20, abs=0.01)
+    interval = import_notebook(root / "notebooks/10_analysis.py").bootstrap(effect)
+    assert interval == pytest.approx(effect.mean() + np.array([-1.96, 1.96]) * effect.std() / 20, abs=0.01)
 
 
-def test_the_paper_reproduces_its_own_collapse_and_level_scores_do_not():
-    scores = published_scores().query("family != 'RDB-PFN'").assign(train_seed=0, seed=0)
-
-    def verdict(scores):
-        return verdicts(Results("x", Path(), scores, {"suite": "official"})).frame["verdict"]
-
-    assert verdict(scores)["2. All at once collapses"] == "reproduced"
-    assert verdict(scores)["5. The warm-up helps"] == "not run"
-    level = pd.concat([scores.query("family == 'A'"), scores.query("stage == 'TF16'").assign(family="B", stage="all")])
-    assert verdict(level)["2. All at once collapses"] == "not reproduced"
+def test_the_paper_reproduces_its_own_collapse_unless_b_never_learnt(project):
+    scores = published.published_scores().query("family != 'RDB-PFN'")
+    verdict = verdicts_of(project, scores)["verdict"]
+    assert (verdict["A minus B"], verdict["E minus F"]) == ("reproduced", "not run")
+    flat = [("B", 0, step, 0.6, 0.6) for step in range(20)]
+    assert verdicts_of(project, scores, flat)["verdict"]["A minus B"] == "B never left the plateau"
 
 
-def test_a_wrong_headline_fails_verification(monkeypatch):
-    assert len(verification.check_published().frame) == 10
-    monkeypatch.setitem(verification.HEADLINES, ("B", "all", "single_table", 1024), 0.543)
-    with pytest.raises(verification.Disagreement, match="B, single_table"):
-        verification.check_published()
-
-
-def test_a_small_lead_on_every_published_task_shows_only_when_paired():
-    published = published_scores().query("family == 'A' and stage == 'TF17'")
-    scores = published.assign(auc=published["auc"] + 0.01, train_seed=0).sample(frac=1, random_state=0)
-    table = verdicts(Results("x", Path(), scores, {"suite": "official"})).frame.set_index("measure")
-    assert table.loc["A", "verdict"] == "inconclusive"
+def test_a_small_lead_on_every_task_shows_only_when_paired_and_is_no_collapse(project):
+    last = published.published_scores().query("family == 'A' and stage == 'TF17'")
+    ahead = last.assign(auc=last["auc"] + 0.01).sample(frac=1, random_state=0)
+    table = verdicts_of(project, pd.concat([ahead, last.assign(family="B", stage="all")]))
     assert table.loc["A minus published A", ["95% from", "95% to"]].tolist() == pytest.approx([0.01, 0.01])
-    assert table.loc["A minus published A", "verdict"] == "reproduced"
+    verdicts = table.loc[["A", "A minus published A", "A minus B"], "verdict"]
+    assert verdicts.tolist() == ["inconclusive", "reproduced", "not reproduced"]
+
+
+@pytest.mark.parametrize("number", range(1, 10))
+def test_an_emptied_table_fails_verification(project, number):
+    for path in (project / "tables/recorded").glob(f"table{number}.*"):
+        path.write_text(path.read_text().splitlines()[0])
+    with pytest.raises(AssertionError, match=f"table{number}.* is missing"):
+        verify(project)
+
+
+def test_a_changed_score_or_file_or_headline_fails_verification(project, monkeypatch):
+    verify(project)
+    with monkeypatch.context() as patch, pytest.raises(AssertionError, match="0.543"):
+        patch.setitem(published.HEADLINES, ("B", "all", "single_table", 1024), 0.543)
+        verify(project)
+    scores = pd.read_csv(project / "tables/recorded/scores.csv")
+    scores.loc[0, "auc"] += 0.002  # too little to move an average
+    scores.to_csv(project / "tables/recorded/scores.csv", index=False)
+    with pytest.raises(AssertionError, match="A TF07"):
+        verify(project)
+    latex = project / "tables/recorded/table1.tex"
+    latex.write_text(latex.read_text().replace("0.567", "0.568"))
+    with pytest.raises(AssertionError, match="files of table1"):
+        verify(project)
+
+
+def test_the_step_at_which_a_run_left_the_plateau():
+    gains = {"late": [0] * 12 + [0.1] * 8, "never": [0.005] * 20, "fell back": [0.1] * 10 + [0] * 10}
+    rows = [(name, 0, step, 0.6 - gain, 0.6) for name, run in gains.items() for step, gain in enumerate(run)]
+    np.testing.assert_array_equal(plateau_exits(pd.DataFrame(rows, columns=LOSS_COLUMNS)), [12, np.nan, np.nan])
 
 
 def test_a_summary_never_averages_a_reference_over_two_benchmarks():
     rows = [("A", "single_table", 0.7), ("random forest", "single_table", 0.8), ("random forest", "relational", 0.6)]
     scores = pd.DataFrame(rows, columns=["family", "benchmark", "auc"]).assign(stage="all", context=1024)
-    results = Results("x", Path(), scores, {})
-    assert results.summary("A", "random forest")[1024].tolist() == [0.7, 0.8]
-    assert sorted(results.summary("random forest")[1024]) == [0.6, 0.8]
+    assert summarise(scores, "A", "random forest")[1024].tolist() == [0.7, 0.8]
+    assert sorted(summarise(scores, "random forest")[1024]) == [0.6, 0.8]

@@ -11,7 +11,7 @@ from benchmarks.speed.models import compare_generation, compare_prediction, comp
 from benchmarks.speed.scale import measure_scale
 from relpfn.export import write_frame
 from relpfn.paper.suites import find_suite
-from relpfn.report.results import hardware
+from relpfn.paper.record import hardware
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ from benchmarks.speed.timing import PEERS, comparison, run_script, seconds
 from relpfn.data.database import Database
 from relpfn.data.table import Table
 from relpfn.features.flatten import dfs
-from relpfn.paper.suites.tasks import RelationalTask, SuiteTask
+from relpfn.paper.suites.protocol import RelationalTask, SuiteTask
 
 ROWS = 2000
 

@@ -49,6 +49,3 @@ def choose_device(name: str | None = None) -> torch.device:
         if not is_present or (device.index or 0) >= torch.accelerator.device_count():
             raise ValueError(f"This machine has no device {name!r}. Pass device=None for the best one that it has.")
     return device
-
-
-best_device = choose_device

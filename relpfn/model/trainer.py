@@ -15,11 +15,11 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from schedulefree import AdamWScheduleFree
-from tqdm.auto import tqdm
 
-from relpfn.model.backbone import Backbone, best_device, fast_arithmetic
+from relpfn.model.backbone import Backbone, choose_device, fast_arithmetic
 from relpfn.model.checkpoint import save_model
 from relpfn.model.muon import Muon
+from relpfn.progress import progress
 from relpfn.settings import Settings
 from relpfn.storage import atomic
 
@@ -58,18 +58,20 @@ def train(
     checkpoints: Mapping[str, int],
     settings: Optimiser,
     folder: Path,
+    device: str | None = None,
+    title: str = "",
 ) -> None:
     """Write `folder/<name>.safetensors` after each checkpoint's number of steps, resuming if need be."""
     if all((folder / f"{name}.safetensors").exists() for name in checkpoints):
         return
-    model.to(best_device()).train()
+    model.to(choose_device(device)).train()
     optimiser = settings.build(model)
     state_file, steps = folder / "resume.safetensors", max(checkpoints.values())
     log: dict[str, Any] = (
         _restore(state_file, model, optimiser) if state_file.exists() else {"losses": [], "seconds": 0.0}
     )
     done, saved = len(log["losses"]), time.monotonic()
-    for step in tqdm(range(done, steps), folder.name, steps, initial=done, disable=None, leave=False):
+    for step in progress(range(done, steps), title or folder.name, steps, done):
         started = time.monotonic()
         for group in optimiser.param_groups:
             group["lr"] = settings.rate_at(step, steps)

@@ -1,1 +1,1 @@
-"""The paper's experiments: profiles, corpora, families and scoring."""
+"""What the paper's notebooks share: a profile, a cache, training and scoring one family, and the suites of tasks."""

@@ -1,169 +1,169 @@
-"""Run a profile: generate, train, score. Each result is kept under a hash of its settings and its code, and reused."""
+"""One profile on one suite: hands the notebooks' corpora and families to workers, and gathers their scores."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import torch
 from joblib import Parallel, delayed, parallel_config
-from tqdm.auto import tqdm
 
-from relpfn.model.checkpoint import build, load_model, read_header
-from relpfn.model.trainer import train
-from relpfn.paper.corpus import load_stage, stage_key
-from relpfn.paper.evaluation import REFERENCES, prepare, score
-from relpfn.paper.families import FAMILIES, Schedule
+from relpfn.model.backbone import choose_device
+from relpfn.paper.corpus import StoredStage, store_stage
+from relpfn.paper.family import Family
+from relpfn.paper.matrices import store_matrices
+from relpfn.paper.notebooks import family_notebooks, import_notebook
 from relpfn.paper.profile import Corpus, Profile
+from relpfn.paper.results import LOSS_COLUMNS, SCORE_COLUMNS
+from relpfn.paper.scoring import Predictor, Trial
 from relpfn.paper.suites import find_suite
-from relpfn.paper.suites.tasks import SuiteTask
-from relpfn.paper.trials import Predictor, Trial
+from relpfn.paper.training import Training
+from relpfn.progress import progress
 from relpfn.settings import read_settings
-from relpfn.storage import code_fingerprint, fingerprint
-from relpfn.threads import one_thread
-
-TRAINING_CODE = ("model/transformer.py", "training/trainer.py", "paper/families.py")
-COLUMNS = ["family", "stage", "benchmark", "task", "context", "train_seed", "seed", "auc", "note"]
 
 
 class Experiment:
-    """A profile of the project in `root`. `data` replaces the profile's suite.
+    """A profile of the project in `root`. Whatever `runs/<profile>/` already holds is reused.
 
-    `jobs` is the number of worker processes; with None, the enclosing `joblib.parallel_config` decides.
+    Args:
+        data: "official", "embedded" or a folder, in place of the profile's suite.
+        jobs: The number of worker processes. With None, the enclosing `joblib.parallel_config` decides.
+        seeds: Some of the profile's training seeds, to run it in pieces. By default, all.
+        device: Where to train and to score checkpoints. By default, CUDA if there is one.
     """
 
     def __init__(
-        self, profile: str, data: str | Path | None = None, root: str | Path = ".", jobs: int | None = -1
+        self,
+        profile: str,
+        data: str | Path | None = None,
+        root: str | Path = ".",
+        jobs: int | None = -1,
+        seeds: Collection[int] | None = None,
+        device: str | None = None,
     ) -> None:
-        self.name, self.root = profile, Path(root).resolve()
+        self.name, self.root, self.jobs, self.seeds = profile, Path(root).resolve(), jobs, seeds
         path = self.root / "params" / f"{profile}.yaml"
         if not path.exists():
             raise FileNotFoundError(f"There is no profile {profile!r}: {path} does not exist.")
         self.profile = read_settings(Profile, path)
-        for unknown in set(self.profile.families) - set(FAMILIES):
-            raise ValueError(f"{path} names family {unknown!r}. The families are {', '.join(FAMILIES)}.")
         self.suite = str(data or self.profile.suite)
+        self.device = choose_device(device)
         self.runs = self.root / "runs" / profile
-        self.jobs = 1 if jobs == -1 and torch.cuda.is_available() else jobs
+        self._notebooks: dict[str, SimpleNamespace] = {}
+
+    def notebook(self, name: str) -> SimpleNamespace:
+        """What a notebook's cells tagged `export` define, for this profile."""
+        if name not in self._notebooks:
+            self._notebooks[name] = import_notebook(self.root / "notebooks" / f"{name}.py", experiment=self)
+        return self._notebooks[name]
 
     @cached_property
-    def entries(self) -> list[SuiteTask]:
-        return find_suite(self.suite, self.root)
+    def families(self) -> dict[str, Family]:
+        """Every family that a family notebook lists, by name."""
+        listed = {one.name: one for name in family_notebooks(self.root) for one in self.notebook(name).families}
+        for unknown in set(self.profile.families) - set(listed):
+            raise ValueError(f"Profile {self.name} names family {unknown!r}; the notebooks list {', '.join(listed)}.")
+        return listed
 
-    def corpus(self, kind: Any) -> dict[str, np.ndarray]:
-        """Each stage's tasks, for the "single" or the "relational" corpus."""
-        corpus = self.profile.corpora[kind]
-        with self._workers():
-            return {name: load_stage(corpus, name, self.runs) for name in corpus.stages}
+    def chosen(self, families: Sequence[Family]) -> list[Family]:
+        """Those of `families` that the profile runs."""
+        return [family for family in families if family.name in self.profile.families]
 
-    def checkpoints(self, family: str, seed: int = 0) -> dict[str, Path]:
-        """Where each stage's weights are, or will be."""
-        spec = FAMILIES[family]
-        start = self.last_checkpoint(spec.starts_from, seed) if spec.starts_from else None
-        if spec.corpus is None:
-            assert start is not None
-            return {start.stem: start}
-        corpus = self.profile.corpora[spec.corpus]
-        stages = [name for name in corpus.stages if name not in spec.without]
-        settings = [spec, self.profile.backbone, corpus.optimiser, corpus.batch, start and start.parent.name]
-        key = fingerprint(settings, [stage_key(corpus, name) for name in stages], code_fingerprint(*TRAINING_CODE))
-        names = {"curriculum": stages, "reversed": stages[::-1]}.get(spec.order, ["all"])
-        return {name: self.runs / "models" / f"{family}-seed{seed}-{key}" / f"{name}.safetensors" for name in names}
+    def generate(self, corpus: Corpus, stages: Collection[str] | None = None) -> dict[str, StoredStage]:
+        with self._workers(self.jobs):
+            return {
+                name: store_stage(corpus, name, self.runs) for name in (corpus.stages if stages is None else stages)
+            }
 
-    def last_checkpoint(self, family: str, seed: int = 0) -> Path:
-        return list(self.checkpoints(family, seed).values())[-1]
+    def matrices(self, benchmark: str | None = None, retry: bool = False) -> dict[Any, Path | str]:
+        """The file of each task of the suite, or why it was not run."""
+        tasks = [task for task in find_suite(self.suite, self.root) if benchmark in (None, task.benchmark)]
+        return store_matrices(tasks, self.runs, retry)
 
-    def train(self, *families: str) -> None:
-        """Train these families (by default the profile's) for every seed, after those that they start from."""
-        names = families or self.profile.families
-        starts = {name: start for name in names if (start := FAMILIES[name].starts_from)}
-        if first := [start for name, start in starts.items() if FAMILIES[name].corpus]:
-            # One more family goes with them, so that no core waits.
-            company = [name for name in names if name not in starts and name not in first][:1]
-            self._train_together([*first, *company])
-        self._train_together([*names, *starts.values()])
+    def training(self, family: Family, seed: int = 0) -> Training:
+        """One run of a family, with its corpus on disk."""
+        if not family.phases and family.starts_from is None:
+            raise ValueError(f"Family {family.name} has no phases, and no family to start from.")
+        start = self.training(family.starts_from, seed).last_checkpoint if family.starts_from else self.profile.backbone
+        return Training(family, seed, self.generate(family.corpus, family.stages), start, self.runs)
 
-    def run(self, *families: str) -> pd.DataFrame:
-        """Tidy scores of these families; by default, of the profile's families and of the reference models."""
-        names = families or (*self.profile.families, *REFERENCES)
-        trained = [name for name in names if name not in REFERENCES]
-        benchmarks = {FAMILIES[name].benchmark for name in trained or self.profile.families}
-        tasks = {entry: prepare(entry, self.runs) for entry in self.entries if entry.benchmark in benchmarks}
-        if trained:
-            self.train(*trained)
-        trials = [
-            Trial(predictor, entry, task, self.profile.scoring, self.runs)
-            for name in names
-            for predictor in self._predictors(name)
-            for entry, task in tasks.items()
-            if name in REFERENCES or FAMILIES[name].benchmark == entry.benchmark
-        ]
-        self._map(score, [trial.arguments for trial in trials if trial.due], "scoring")
-        return pd.DataFrame([row for trial in trials for row in trial.rows()], columns=COLUMNS)
+    def train(self, *families: Family) -> list[Training]:
+        """Train each family with each seed, after those that they start from."""
+        return self._train([(family, seed) for family in families for seed in self._seeds_of(family)])
 
-    def training_log(self, family: str, seed: int = 0) -> dict[str, Any]:
-        """The steps, seconds and loss curve of a trained family."""
-        return dict(read_header(self.last_checkpoint(family, seed))["record"])
+    def losses(self, *families: Family) -> pd.DataFrame:
+        curves = [run.losses() for run in self.train(*families) if run.family.phases]
+        return pd.concat(curves, ignore_index=True) if curves else pd.DataFrame(columns=LOSS_COLUMNS)
 
-    def schedule(self, family: str, seed: int = 0) -> Schedule:
-        """The batches that a family trains on."""
-        kind = FAMILIES[family].corpus
-        if kind is None:
-            raise ValueError(f"Family {family} trains on nothing.")
-        return _schedule(family, self.profile.corpora[kind], seed, self.runs)
+    def run(self, *families: Family | str) -> pd.DataFrame:
+        """Train and score these families; by default, the profile's families and the reference models."""
+        values = [self.families[one] if isinstance(one, str) else one for one in families]
+        if not families:
+            values = self.chosen(list(self.families.values()))
+        predictors: dict[str, list[Predictor]] = {}
+        for run in self.train(*values):
+            paths = run.checkpoints.values() if self.profile.scoring.every_stage else [run.last_checkpoint]
+            for path in paths:
+                predictor = Predictor.of_checkpoint(run.family.name, run.seed, path)
+                predictors.setdefault(run.family.benchmark, []).append(predictor)
+        scores = [self._score(group, benchmark, self._device_jobs) for benchmark, group in predictors.items()]
+        if not families:
+            references = self.notebook("03_family_a").references
+            scores += [self.score_classifiers(references, benchmark) for benchmark in predictors]
+        return pd.concat(scores, ignore_index=True)
 
-    def _train_together(self, names: Sequence[str]) -> None:
-        jobs = []
-        for name in dict.fromkeys(names):
-            spec = FAMILIES[name]
-            seeds = [seed for seed in self.profile.seeds_of(name) if not self.last_checkpoint(name, seed).exists()]
-            if spec.corpus is None or not seeds:
-                continue
-            self.corpus(spec.corpus)  # on disk before any worker reads it
-            for seed in seeds:
-                start = self.last_checkpoint(spec.starts_from, seed) if spec.starts_from else self.profile.backbone
-                folder = self.last_checkpoint(name, seed).parent
-                jobs.append((name, self.profile.corpora[spec.corpus], start, seed, self.runs, folder))
-        self._map(_train_family, jobs, "training")
+    def score_classifiers(self, classifiers: Mapping[str, Any], benchmark: str) -> pd.DataFrame:
+        """Scikit-learn classifiers, fitted on the contexts that the families get."""
+        return self._score([Predictor.of_classifier(*item) for item in classifiers.items()], benchmark, self.jobs)
 
-    def _predictors(self, name: str) -> list[Predictor]:
-        if name in REFERENCES:
-            return [Predictor(name)]
-        stages = slice(0 if self.profile.scoring.every_stage else -1, None)
-        return [
-            Predictor(name, path, seed)
-            for seed in self.profile.seeds_of(name)
-            for path in list(self.checkpoints(name, seed).values())[stages]
-        ]
+    def _seeds_of(self, family: Family) -> list[int]:
+        count = 1 if family.name in self.profile.one_seed else self.profile.train_seeds
+        return [seed for seed in range(count) if not self.seeds or seed in self.seeds]
 
-    def _map(self, function: Callable[..., None], jobs: Sequence[tuple[Any, ...]], title: str) -> None:
-        if jobs:
-            with self._workers():
-                done = Parallel(return_as="generator_unordered", batch_size=1)(delayed(function)(*job) for job in jobs)
-                list(tqdm(done, title, len(jobs), disable=None, leave=False))
+    def _train(self, wanted: list[tuple[Family, int]]) -> list[Training]:
+        if earlier := [(family.starts_from, seed) for family, seed in wanted if family.starts_from]:
+            self._train(earlier)
+        runs = [self.training(family, seed) for family, seed in wanted]
+        due = {run.folder: run for run in runs if run.is_due}
+        self._run_all(list(due.values()), "Training runs", self._device_jobs)
+        return runs
+
+    def _score(self, predictors: list[Predictor], benchmark: str, jobs: int | None) -> pd.DataFrame:
+        scoring, matrices = self.profile.scoring, self.matrices(benchmark)
+        if benchmark == "single_table":  # the paper scores these at its longest context only
+            scoring = replace(scoring, contexts=(max(scoring.contexts),))
+        ready = [matrix for matrix in matrices.values() if isinstance(matrix, Path)]
+        trials = [Trial(predictor, matrix, scoring, self.runs) for predictor in predictors for matrix in ready]
+        names = ", ".join(dict.fromkeys(predictor.labels["family"] for predictor in predictors))
+        self._run_all([trial for trial in trials if not trial.result.exists()], f"Scoring {names}", jobs)
+        rows = []
+        for predictor in predictors:
+            for task, matrix in matrices.items():
+                if isinstance(matrix, Path):
+                    results = Trial(predictor, matrix, scoring, self.runs).rows()
+                else:
+                    results = [{"context": size, "seed": 0, "note": matrix} for size in scoring.contexts]
+                rows += [predictor.labels | {"benchmark": benchmark, "task": task.name} | row for row in results]
+        return pd.DataFrame(rows, columns=SCORE_COLUMNS)
+
+    @property
+    def _device_jobs(self) -> int | None:
+        """A GPU takes one job at a time. Generation and the reference models still use every core."""
+        return 1 if self.jobs == -1 and self.device.type != "cpu" else self.jobs
+
+    def _run_all(self, work: Sequence[Training | Trial], title: str, jobs: int | None) -> None:
+        if work:
+            with self._workers(jobs):
+                workers = Parallel(return_as="generator_unordered", batch_size=1)
+                list(progress(workers(delayed(job.run)(str(self.device)) for job in work), title, len(work)))
 
     @contextmanager
-    def _workers(self) -> Iterator[None]:
-        with warnings.catch_warnings(), nullcontext() if self.jobs is None else parallel_config(n_jobs=self.jobs):
+    def _workers(self, jobs: int | None) -> Iterator[None]:
+        with warnings.catch_warnings(), nullcontext() if jobs is None else parallel_config(n_jobs=jobs):
             # joblib replaces a worker that has grown, as each does by training. No job is lost.
             warnings.filterwarnings("ignore", "A worker stopped")
             yield
-
-
-def _schedule(name: str, corpus: Corpus, seed: int, runs: Path) -> Schedule:
-    family = FAMILIES[name]
-    stages = {stage: load_stage(corpus, stage, runs) for stage in corpus.stages if stage not in family.without}
-    return Schedule(family, stages, corpus.batch, seed)
-
-
-@one_thread()
-def _train_family(name: str, corpus: Corpus, start: Path | dict[str, int], seed: int, runs: Path, folder: Path) -> None:
-    schedule = _schedule(name, corpus, seed, runs)
-    model = load_model(start) if isinstance(start, Path) else build("transformer", start, seed)
-    optimiser = replace(corpus.optimiser, rate=corpus.optimiser.rate * FAMILIES[name].rate_factor)
-    train(model, schedule.batch_at, schedule.checkpoints, optimiser, folder)

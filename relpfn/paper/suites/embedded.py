@@ -9,7 +9,7 @@ from sklearn import datasets
 
 from relpfn.data.lahman import load_lahman
 from relpfn.features.labels import Events, make_labels
-from relpfn.paper.suites.tasks import RelationalTask, SingleTask, SuiteTask
+from relpfn.paper.suites.protocol import RelationalTask, SingleTask, SuiteTask
 
 QUESTIONS = {
     "player-retires": Events("appearances", "365 days").count() == 0,

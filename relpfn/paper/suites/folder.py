@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from relpfn.data.database import Database
-from relpfn.paper.suites.tasks import RelationalTask, SingleTask, SuiteTask
+from relpfn.paper.suites.protocol import RelationalTask, SingleTask, SuiteTask
 from relpfn.settings import Settings, read_settings
 from relpfn.storage import fingerprint
 
@@ -52,7 +52,7 @@ def read_single(path: Path) -> SingleTask:
 def read_relational(folder: Path) -> RelationalTask:
     spec = read_settings(TaskFile, folder / "task.yaml")
     train, test = (pd.read_parquet(folder / f"{part}.parquet") for part in ("train", "test"))
-    db = Database.read(folder.parents[1])
+    db = Database.read(folder.parents[1], trusted=True)
     return RelationalTask(
         db, train, test, spec.entity_table, spec.entity_column, spec.time_column, spec.target, spec.frozen_at
     )

@@ -7,9 +7,10 @@ from functools import cache
 import numpy as np
 import torch
 import torch.nn.functional as F
-from numba import njit
 from numpy.random import Generator
 from torch import Tensor
+
+from relpfn.jit import compiled
 
 WIDTH = 32
 POOL = 1 << 16
@@ -49,7 +50,7 @@ def random_matrix(rng: Generator, inputs: int, outputs: int, gain: float = 1.0) 
     return torch.from_numpy(_thinned(draws[kind], start, chances, other, density, scale, inputs, outputs))
 
 
-@njit(cache=True)
+@compiled
 def _thinned(
     draws: np.ndarray,
     start: int,

@@ -1,0 +1,91 @@
+"""A captioned table, shown in a notebook or written as CSV, Markdown and LaTeX. A name stays text in all four."""
+
+import html
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from relpfn.export import csv_text
+from relpfn.storage import atomic
+
+LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}", "\n": " "}
+)
+# Small enough that fifteen columns fit a notebook on a 1,280-pixel screen. Inline, as viewers drop style sheets.
+CELL_STYLE = "font-size:11px;padding:2px 4px;white-space:normal;max-width:none"
+
+
+@dataclass(frozen=True)
+class Report:
+    """Its cells are ROC-AUCs, whole numbers or text; NaN is a figure that does not exist."""
+
+    caption: str
+    frame: pd.DataFrame
+
+    @property
+    def cells(self) -> pd.DataFrame:
+        return self.frame.astype(object).map(_cell).reset_index().astype(str)
+
+    @property
+    def rows(self) -> list[list[str]]:
+        """The header, and then the body."""
+        cells = self.cells
+        return [list(map(str, cells.columns)), *cells.to_numpy().tolist()]
+
+    def markdown(self) -> str:
+        header, *body = ("| " + " | ".join(map(escape_markdown, row)) + " |" for row in self.rows)
+        rule = "|" + "---|" * len(self.rows[0])
+        return "\n".join([escape_markdown(self.caption), "", header, rule, *body, ""])
+
+    def latex(self) -> str:
+        """Needs the booktabs and adjustbox packages."""
+        header, *body = (" & ".join(cell.translate(LATEX) for cell in row) + r" \\" for row in self.rows)
+        alignment = "l" * self.frame.index.nlevels + "r" * self.frame.shape[1]
+        lines = [
+            r"\begin{table*}\centering",
+            rf"\caption{{{self.caption.translate(LATEX)}}}",
+            rf"\adjustbox{{max width=\textwidth, max totalheight=0.9\textheight}}{{\begin{{tabular}}{{{alignment}}}",
+            *(r"\toprule", header, r"\midrule", *body),
+            r"\bottomrule\end{tabular}}",
+            r"\end{table*}",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def write(self, stem: Path) -> None:
+        for suffix, text in ((".csv", csv_text(self.cells)), (".md", self.markdown()), (".tex", self.latex())):
+            with atomic(stem.with_suffix(suffix)) as temporary:
+                temporary.write_text(text, encoding="utf-8")
+
+    def __repr__(self) -> str:
+        return "\n".join([self.caption, *(", ".join(row) for row in self.rows)])
+
+    def _repr_html_(self) -> str:
+        def line(tag: str, row: list[str]) -> str:
+            return (
+                "<tr>" + "".join(f'<{tag} style="{CELL_STYLE}">{html.escape(cell)}</{tag}>' for cell in row) + "</tr>"
+            )
+
+        header, *body = self.rows
+        table = f"<thead>{line('th', header)}</thead><tbody>{''.join(line('td', row) for row in body)}</tbody>"
+        return f'<p>{html.escape(self.caption)}</p><table style="table-layout:auto">{table}</table>'
+
+
+class Prose(str):
+    """A sentence that was computed, shown as text of the notebook."""
+
+    def _repr_markdown_(self) -> str:
+        return escape_markdown(self)
+
+
+def escape_markdown(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|$&])", r"\\\1", text).replace("\n", " ")
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return "" if pd.isna(value) else f"{value:.3f}"
+    return str(value)
