@@ -55,8 +55,11 @@ class Oracle:
             for name, table in tables.items()
         }
 
-    def find(self, name, key):
-        return next((row for row in self.rows[name] if row["id"] == key), {})
+    def find(self, name, key, since=pd.NaT):
+        """A visible row, or one that is no younger than `since`."""
+        rows = self.tables[name].df.to_dict("records")
+        arrived = [row for row in rows if row.get("at", pd.NaT) <= since]
+        return next((row for row in self.rows[name] + arrived if row["id"] == key), {})
 
     def children(self, name):
         for child, table in self.tables.items():
@@ -80,12 +83,13 @@ class Oracle:
         table = self.tables[name]
         out = {prefix + column: row.get(column, np.nan) for column in "nc"}
         for column in present(["seen", table.time_column]):
-            known = row and row[column] < self.cutoff
+            known = row and (row[column] < self.cutoff or column == "at")
             out[f"days_since({prefix}{column})"] = (self.cutoff - row[column]).days if known else np.nan
         if not depth:
             return out
         for key, parent in table.foreign_keys.items():
-            out |= self.describe(parent, self.find(parent, row.get(key)), f"{prefix}{key}.", depth - 1)
+            above = self.find(parent, row.get(key), row.get("at", pd.NaT))
+            out |= self.describe(parent, above, f"{prefix}{key}.", depth - 1)
         for child, key, step in self.children(name):
             rows = self.under(child, key, row)
             out |= self.aggregates(prefix + step, rows)

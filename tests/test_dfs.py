@@ -36,10 +36,10 @@ def test_paper_primitives_equal_brute_force(seed):
     tables, rng = random_tables(seed), np.random.default_rng(seed)
     entity = str(rng.choice(list(tables)))
     rows = pd.DataFrame({"id": np.append(0, rng.integers(0, 7, 11)), "cutoff": days(*rng.integers(0, 12, 12))})
-    found = dfs(Database(tables), rows, entity, time="cutoff", primitives="paper")
+    found = dfs(Database(tables, trusted=True), rows, entity, time="cutoff", primitives="paper")
     oracles = [Oracle(tables, cutoff) for cutoff in rows["cutoff"]]
     expected = pd.DataFrame(
-        [o.describe(entity, o.find(entity, key)) for o, key in zip(oracles, rows["id"], strict=True)]
+        [o.describe(entity, o.find(entity, key, o.cutoff)) for o, key in zip(oracles, rows["id"], strict=True)]
     )
     assert set(found) == set(expected)
     for name in found:
@@ -57,13 +57,16 @@ def test_changing_or_deleting_the_future_changes_nothing(seed, primitives, delet
     altered = {}
     for name, table in tables.items():
         df = table.df.copy()
-        future = ~(df["at"] < cutoff) if table.time_column else pd.Series(False, df.index)
+        future = ~(df["at"] <= cutoff) if table.time_column else pd.Series(False, df.index)
         df.loc[future, "n"], df.loc[future, "c"] = 1e300, "0 new"
         df.loc[df["seen"] >= cutoff, "seen"] = pd.NaT if delete else days(99)[0]
         keep = ~future | (df["id"] == 0) | (df.index == 0)  # these keep every link from matching nothing
         altered[name] = replace(table, df=df[keep] if delete else df)
     rows = pd.DataFrame({"id": [0, 1, 2, 3, 0], "cutoff": days(6, 6, 5, 6, 3)})
-    before, after = (dfs(Database(t), rows, "t0", time="cutoff", primitives=primitives) for t in (tables, altered))
+    decided = Database(tables).schema
+    before, after = (
+        dfs(Database(t, decided), rows, "t0", time="cutoff", primitives=primitives) for t in (tables, altered)
+    )
     pd.testing.assert_frame_equal(before, after, check_exact=True)
 
 
@@ -153,7 +156,7 @@ def test_customers_do_not_wait_for_their_last_order_or_a_campaign():
         }
     )
     found = ask(db, 5).iloc[0]
-    assert found["count(orders)"] == 1 and np.isnan(found["last_order.x"])
+    assert found["count(orders)"] == 1 and "last_order.x" not in found
 
 
 @pytest.mark.parametrize("shipped", [days(3, 8), days(3, 8).astype(str), days(3, 8).as_unit("s").astype(int)])

@@ -7,22 +7,34 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 
-from relpfn.data.columns import MOMENT_WORDS, words
-from relpfn.data.date_numbers import number_formats
-from relpfn.data.dates import ALWAYS, NEVER, as_dates, as_times, has_zone, to_ticks
+from relpfn.data.dates import ALWAYS, NEVER, as_times, has_zone, to_ticks
 from relpfn.data.frames import gather_frames
-from relpfn.data.infer import infer_keys
+from relpfn.data.infer import Stated, infer_keys
 from relpfn.data.keys import find_rows, index_keys
-from relpfn.data.schema_file import Schema, read_schema, write_schema
+from relpfn.data.known.audit import Audit
+from relpfn.data.known.date_columns import read_disguised_dates, read_written_dates
+from relpfn.data.known.ends import real_end, sorted_moments
+from relpfn.data.known.row_times import (
+    RowTime,
+    event_tables,
+    first_events,
+    inherit,
+    is_clockless,
+    judge_rows,
+    known_ticks,
+    parents_first,
+)
+from relpfn.data.known.time_columns import infer_time_columns
+from relpfn.data.schema_file import COLUMN_LISTS, Schema, read_schema, write_schema
 from relpfn.data.table import DataError, DataWarning, Table, require_columns
-from relpfn.data.time_columns import infer_time_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+MUCH = 0.2  # the share of a link's keys that may match nothing before that is reported
 
 
 class Database:
@@ -39,7 +51,7 @@ class Database:
 
     def __init__(
         self,
-        tables: Mapping[str, Table | pd.DataFrame],
+        tables: Any,
         schema: Schema | str | Path | None = None,
         *,
         trusted: bool = False,
@@ -47,32 +59,39 @@ class Database:
         #: RDB-PFN's protocol, for generated data and the paper's benchmarks: every value is known with its row
         self.trusted = trusted
         frames, stated = gather_frames(tables, read_schema(schema))
-        frames = {name: _with_dates(df, name, stated[name]) for name, df in frames.items()}
-        keyed, self.questions = infer_keys(frames, stated)
-        entries = infer_time_columns(frames, keyed)
-        self.tables = {name: Table(frames[name], **entry) for name, entry in entries.items()}
-        self.inferred = {
-            name: [field.replace("_", " ") for field, value in entry.items() if value and field not in stated[name]]
-            for name, entry in entries.items()
-        }
+        for name, df in frames.items():
+            require_columns(df, name, _named_columns(stated[name]))
+            read_written_dates(df, name, stated[name], trusted)
+        entries, self.questions = infer_keys(frames, stated)
         for question in self.questions:
             warnings.warn(question, DataWarning, stacklevel=2)
-
-        self._indexes: dict[str, pd.Index] = {}
-        for name, table in self.tables.items():
-            if table.primary_key is not None:
-                self._indexes[name] = index_keys(table.df[table.primary_key], f"{name}.{table.primary_key}")
-            if table.time_column is not None:
-                dates = as_times(table.df[table.time_column], f"{name}.{table.time_column}")
-                self.tables[name] = replace(table, df=table.df.assign(**{table.time_column: dates}))
+        read_disguised_dates(frames, entries, trusted)
+        self.tables = {name: Table(frames[name], **entry) for name, entry in entries.items()}
+        self._index_keys()
         #: for each table and foreign key, the parent's row position, or -1
         self.links = {
             name: {column: self._link(name, column, parent) for column, parent in table.foreign_keys.items()}
             for name, table in self.tables.items()
         }
+        self._choose_time_columns(frames, entries)
+        self.inferred = {
+            name: [
+                field.replace("_", " ")
+                for field in ("primary_key", "foreign_keys", "time_column")
+                if getattr(table, field) and field not in stated[name]
+            ]
+            for name, table in self.tables.items()
+        }
         self.zoned = self._check_zones()
-        #: for each table that has a time of its own or of a parent, when each row came to exist
-        self.times = self._resolve_times()
+        #: how each table's rows are dated
+        self.row_times = {name: RowTime("column") for name, table in self.tables.items() if table.time_column}
+        #: where each table's data ends, as far as that has been asked; under None, where the database's does
+        self.ends: dict[str | None, int] = {}
+        #: whether these are all the rows, and not a batch of them
+        self.whole = True
+        self._resolve_times()
+        self._report_rows_without_time()
+        self.known = Audit(self)
 
     @classmethod
     def read(
@@ -93,8 +112,23 @@ class Database:
         return cls(*read_source(source, read_schema(schema), tables, encoding), trusted=trusted)
 
     def save_schema(self, path: str | Path = "schema.yaml") -> None:
-        """Write every table's keys and time column as a file to edit and to read back."""
-        write_schema({name: table.schema for name, table in self.tables.items()}, path, self.questions)
+        """Write `schema` as a file to edit, and to read a newer copy of the database with."""
+        write_schema(self.schema, path, self.questions)
+
+    @property
+    def schema(self) -> Stated:
+        """Every table's keys and time column, and each decision of the audit."""
+        return {name: replace(table, **self.known.record(name)).schema for name, table in self.tables.items()}
+
+    def audit(self) -> pd.DataFrame:
+        """One row for each table and each column: when it is taken to be known, and the evidence."""
+        return self.known.to_frame()
+
+    def left_out(self, name: str) -> dict[str, str]:
+        """The columns of a table of which nobody can say when they were known, with the evidence."""
+        return {
+            column: found.evidence for column, found in self.known.columns(name).items() if found.verdict == "unknown"
+        }
 
     def describe(self) -> pd.DataFrame:
         """One row a table: its size, keys and time, and which of these were inferred."""
@@ -109,6 +143,9 @@ class Database:
                     "rows without time": 0 if dated is None else int((dated == NEVER).sum()),
                     "links": ", ".join(f"{column} → {parent}" for column, parent in table.foreign_keys.items()),
                     "unlinked keys": sum(int((link < 0).sum()) for link in self.links[name].values()),
+                    "left out": "(all rows)"
+                    if self.known.rows(name).source == "unknown"
+                    else ", ".join(self.left_out(name)),
                     "inferred": ", ".join(self.inferred[name]),
                 }
             )
@@ -121,16 +158,56 @@ class Database:
 
     def with_child(self, name: str, table: Table) -> "Database":
         """A copy with one more timed table, which refers to the others. Nothing else is checked again."""
+        for entity in self.tables:
+            self.first_seen(entity)  # the new rows are no events
         other = copy(self)
+        other.known = self.known.trusting(name)
         other.tables, other.inferred = self.tables | {name: table}, self.inferred | {name: []}
         links = {
             key: find_rows(table.df[key], self.keys_of(to), f"{name}.{key}") for key, to in table.foreign_keys.items()
         }
-        other.links, other.times = (
-            self.links | {name: links},
-            self.times | {name: to_ticks(table.df[table.time_column])},
-        )
+        times = to_ticks(table.df[table.time_column])
+        other.links, other.row_times = self.links | {name: links}, self.row_times | {name: RowTime("column")}
+        other.times, other.stamps = self.times | {name: times}, self.stamps | {name: times}
         return other
+
+    def with_rows(self, frames: Mapping[str, pd.DataFrame]) -> "Database":
+        """A batch of other rows of the same tables. Every decision is kept, and nothing is inferred or reported.
+
+        Columns that no feature reads may be absent.
+        """
+        batch = copy(self)
+        batch.whole, batch.tables = False, {}
+        batch.ends = {name: self.end_of(name) for name in (*self.times, None)}
+        for name, table in self.tables.items():
+            df = frames[name].copy(deep=False)
+            dates = [column for column in df if column in table.df and table.df[column].dtype.kind == "M"]
+            read_written_dates(df, name, {"later": dates, "dates": table.dates}, self.trusted, only_stated=True)
+            batch.tables[name] = replace(table, df=df)
+        batch._index_keys()
+        batch.links = {
+            name: {
+                key: find_rows(table.df[key], batch.keys_of(parent), f"{name}.{key}")
+                for key, parent in table.foreign_keys.items()
+            }
+            for name, table in batch.tables.items()
+        }
+        batch._resolve_times()
+        return batch
+
+    def read_as(self, schema: Stated) -> "Database":
+        """The same rows, with the keys and times that `schema` recorded for another copy of the database."""
+        if list(schema) == list(self.tables) and all(self._agrees(name, entry) for name, entry in schema.items()):
+            return self
+        frames = {name: self.tables[name].df for name in schema}
+        # Only what the features read has to be there still, and they will say what that is.
+        entries = {
+            name: entry | {field: [c for c in entry.get(field, ()) if c in frames[name]] for field in COLUMN_LISTS}
+            for name, entry in schema.items()
+        }
+        for name, entry in entries.items():
+            entry["dates"] = {c: spelling for c, spelling in entry.get("dates", {}).items() if c in frames[name]}
+        return Database(frames, entries, trusted=self.trusted)
 
     def children(self, parent: str) -> list[tuple[str, str]]:
         """The (table, foreign key) pairs that refer to `parent`."""
@@ -140,10 +217,25 @@ class Database:
         """When each row came to exist. The rows of a table without time always did."""
         return self.times[name] if name in self.times else np.full(len(self.tables[name].df), ALWAYS)
 
-    def end_of(self, name: str) -> int:
-        """The first moment about which a timed table says nothing."""
-        dated = self.times[name]
-        return int(dated[dated != NEVER].max(initial=ALWAYS)) + 1
+    def stamps_of(self, name: str) -> np.ndarray:
+        """The same as it is written: a date without a clock is midnight, though its row is known only a day later."""
+        return self.stamps[name] if name in self.stamps else self.times_of(name)
+
+    def first_seen(self, name: str) -> np.ndarray:
+        """As `times_of`, but an undated entity is known only from its first event on, and NEVER if it has none."""
+        if self.row_times[name].source != "first event":
+            return self.times_of(name)
+        if name not in self._first_events:
+            self._first_events[name] = first_events(self, name)
+        return self._first_events[name]
+
+    def end_of(self, name: str | None = None) -> int:
+        """The first moment about which a timed table, or the whole database, says nothing. Stray dates do not count."""
+        if name not in self.ends:
+            names = [name] if name else event_tables(self)
+            times = np.concatenate([self.times[name] for name in names] or [np.array([NEVER])])
+            self.ends[name] = real_end(sorted_moments(times))
+        return self.ends[name]
 
     def keys_of(self, name: str) -> pd.Index:
         if name not in self.tables:
@@ -152,11 +244,11 @@ class Database:
             raise DataError(f"Table {name!r} has no primary key, so nothing can refer to its rows.")
         return self._indexes[name]
 
-    def find(self, name: str, keys: pd.Series, where: str) -> np.ndarray:
-        """The row of table `name` that each key refers to, or -1. Keys that match nothing at all are an error."""
+    def find(self, name: str, keys: pd.Series, where: str, strict: bool = True) -> np.ndarray:
+        """The row of table `name` that each key refers to, or -1. If `strict`, to match nothing at all is an error."""
         index = self.keys_of(name)
         rows = find_rows(keys, index, where)
-        if len(index) and not (rows >= 0).any() and keys.notna().any():
+        if strict and len(index) and not (rows >= 0).any() and keys.notna().any():
             raise DataError(
                 f"{where} matches nothing in {name}.{self.tables[name].primary_key}: "
                 f"it holds {keys.dropna().tolist()[0]!r}, and the keys there look like {index.tolist()[0]!r}."
@@ -177,11 +269,46 @@ class Database:
     def _repr_html_(self) -> str:
         return str(self.describe().to_html())
 
+    def _agrees(self, name: str, entry: Mapping[str, Any]) -> bool:
+        """Whether a table's rows are linked and dated as its recorded entry has them."""
+        table, source = self.tables[name], self.row_times[name].source
+        if any(getattr(table, field) != entry[field] for field in ("primary_key", "foreign_keys", "time_column")):
+            return False
+        if table.time_column:
+            return entry.get("clockless", table.clockless) == table.clockless or self.trusted
+        with_parents = not set(table.foreign_keys).isdisjoint(entry.get("fixed", ()))
+        return not table.foreign_keys or with_parents == (source in ("parents", "always"))
+
     def _link(self, name: str, column: str, parent: str) -> np.ndarray:
         if parent not in self._indexes:
             reason = "has no primary key" if parent in self.tables else "does not exist"
             raise DataError(f"{name}.{column} refers to table {parent!r}, which {reason}.")
-        return self.find(parent, self.tables[name].df[column], f"{name}.{column}")
+        keys = self.tables[name].df[column]
+        rows = self.find(parent, keys, f"{name}.{column}")
+        if not self.trusted and (rows < 0).any():
+            dangling = keys[rows < 0].dropna()
+            if len(dangling) > MUCH * keys.count():
+                warnings.warn(
+                    f"{len(dangling):,} of the {keys.count():,} keys in {name}.{column} match no row of {parent!r}, "
+                    f"such as {dangling.head(1).tolist()[0]!r}. Those rows are left unlinked.",
+                    DataWarning,
+                    stacklevel=3,
+                )
+        return rows
+
+    def _index_keys(self) -> None:
+        self._indexes = {
+            name: index_keys(table.df[table.primary_key], f"{name}.{table.primary_key}")
+            for name, table in self.tables.items()
+            if table.primary_key is not None
+        }
+
+    def _choose_time_columns(self, frames: Mapping[str, pd.DataFrame], entries: Stated) -> None:
+        for name, column in infer_time_columns(frames, entries, self.links).items():
+            self.tables[name] = replace(self.tables[name], time_column=column)
+        for name, table in self.tables.items():
+            if table.time_column and table.clockless is None and not self.trusted:
+                self.tables[name] = replace(table, clockless=is_clockless(table.df[table.time_column]))
 
     def _check_zones(self, others: Mapping[str, pd.Series] | None = None) -> bool:
         columns = {f"{name}.{t.time_column}": t.df[t.time_column] for name, t in self.tables.items() if t.time_column}
@@ -195,57 +322,29 @@ class Database:
             )
         return bool(zoned)
 
-    def _resolve_times(self) -> dict[str, np.ndarray]:
-        times = {name: to_ticks(t.df[t.time_column]) for name, t in self.tables.items() if t.time_column}
-        graph = nx.DiGraph([(to, name) for name, t in self.tables.items() for to in t.foreign_keys.values()])
-        circles = nx.condensation(graph)
-        for circle in nx.topological_sort(circles):
-            members = circles.nodes[circle]["members"]
-            # Within a circle of links (customers.last_order, orders.customer), the untimed table whose rows are
-            # referred to many times is the older one. It must not wait for the other.
-            for name in sorted(members - times.keys()):
-                links = {
-                    key: to
-                    for key, to in self.tables[name].foreign_keys.items()
-                    if to in times
-                    and to != name
-                    and (to not in members or len(self.tables[to].df) < len(self.tables[name].df))
-                }
-                if links:
-                    times[name] = self._inherit_time(name, links, times)
-        for name, dated in times.items():
-            if hidden := int((dated == NEVER).sum()):
+    def _resolve_times(self) -> None:
+        dates = {name: table.df[table.time_column] for name, table in self.tables.items() if table.time_column}
+        #: for each table that has a time of its own or of a parent, each row's time as it is written
+        self.stamps = {name: to_ticks(values) for name, values in dates.items()}
+        #: the same, as when each row was known
+        self.times = self.stamps | {name: known_ticks(dates[name]) for name in dates if self.tables[name].clockless}
+        self._first_events: dict[str, np.ndarray] = {}
+        for name, older in parents_first(self):
+            if name not in self.row_times:
+                self.row_times[name] = judge_rows(self, name, older)
+            if links := self.row_times[name].links:
+                self.times[name] = inherit(self, name, links, self.times)
+                self.stamps[name] = self.times[name] if self.trusted else inherit(self, name, links, self.stamps)
+
+    def _report_rows_without_time(self) -> None:
+        for name, times in self.times.items():
+            if hidden := int((times == NEVER).sum()):
                 source = self.tables[name].time_column or "a parent with a time"
                 warnings.warn(
                     f"{hidden} rows of {name!r} lack {source}, so no feature sees them.", DataWarning, stacklevel=3
                 )
-        return times
-
-    def _inherit_time(self, name: str, links: Mapping[str, str], times: Mapping[str, np.ndarray]) -> np.ndarray:
-        """A row exists once all its timed parents do."""
-        time = np.full(len(self.tables[name].df), ALWAYS)
-        # A line without its order has no date. One without a coupon has, as has a customer without a campaign.
-        is_entity = any(self.tables[child].time_column for child, _ in self.children(name))
-        main = None if is_entity else max(links, key=lambda key: len(times[links[key]]))
-        for key, parent in links.items():
-            inherited = np.append(times[parent], NEVER)[self.links[name][key]]
-            if key != main:
-                inherited[self.tables[name].df[key].isna().to_numpy()] = ALWAYS
-            time = np.maximum(time, inherited)
-        return time
 
 
-def _with_dates(df: pd.DataFrame, name: str, stated: Mapping[str, Any]) -> pd.DataFrame:
-    """`df`, checked against what is stated about it, with columns that spell dates parsed."""
-    verbatim = [stated.get("primary_key"), *stated.get("foreign_keys", ()), *stated.get("categorical", ())]
-    verbatim += stated.get("ignore", ())
-    require_columns(df, name, [*verbatim, stated.get("time_column")])
-    for column, dtype in df.dtypes.items():
-        dates = None
-        if column not in verbatim and dtype.kind not in "biuf":
-            dates = as_dates(df[column], f"{name}.{column}")
-        elif column not in verbatim and MOMENT_WORDS & set(words(column)) and any(number_formats(df[column])):
-            dates = as_times(df[column], f"{name}.{column}")  # or a `shipped_at` in seconds would show the future
-        if dates is not None:
-            df[column] = dates
-    return df
+def _named_columns(entry: Mapping[str, Any]) -> list[str | None]:
+    lists = (entry.get(field, ()) for field in ("foreign_keys", "dates", *COLUMN_LISTS))
+    return [entry.get("primary_key"), entry.get("time_column"), *(column for named in lists for column in named)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 
@@ -20,6 +21,10 @@ class Table:
 
     `time_column` says when each row came to exist. `foreign_keys` maps a column to the table whose primary key
     it holds. `categorical` lists numbers that are really codes, and `ignore` columns that no feature may read.
+
+    The rest overrules or records the audit. `fixed` columns are known with their row, as are `planned` dates; `later`
+    dates are known once they have passed; and nobody can say when `unknown` ones were. `dates` gives the format of
+    columns that spell dates, and `clockless` says that midnight in the time column stands for a whole day.
     """
 
     df: pd.DataFrame = field(repr=False)
@@ -28,6 +33,12 @@ class Table:
     time_column: str | None = None
     categorical: Sequence[str] = ()
     ignore: Sequence[str] = ()
+    fixed: Sequence[str] = ()
+    planned: Sequence[str] = ()
+    later: Sequence[str] = ()
+    unknown: Sequence[str] = ()
+    dates: Mapping[str, str] = field(default_factory=dict)
+    clockless: bool | None = None
 
     @property
     def keys(self) -> list[str]:
@@ -40,15 +51,23 @@ class Table:
         return [column for column in self.df.columns if column not in taken]
 
     @property
-    def schema(self) -> dict[str, object]:
+    def schema(self) -> dict[str, Any]:
         """This table's entry in a `schema.yaml`."""
-        return {
+        entry: dict[str, Any] = {
             "primary_key": self.primary_key,
             "time_column": self.time_column,
             "foreign_keys": dict(self.foreign_keys),
             "categorical": list(self.categorical),
             "ignore": list(self.ignore),
         }
+        for verdict in ("fixed", "planned", "later", "unknown"):
+            if getattr(self, verdict):
+                entry[verdict] = list(getattr(self, verdict))
+        if self.dates:
+            entry["dates"] = dict(self.dates)
+        if self.clockless is not None:
+            entry["clockless"] = self.clockless
+        return entry
 
 
 def require_columns(df: pd.DataFrame, name: str, columns: Sequence[str | None]) -> None:

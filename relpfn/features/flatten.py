@@ -1,6 +1,8 @@
 """From a database and (entity, cutoff) rows to a flat frame of features."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -8,8 +10,10 @@ import pandas as pd
 from relpfn.data.database import Database
 from relpfn.data.dates import ALWAYS, NEVER
 from relpfn.data.table import DataError, require_columns
+from relpfn.features.feature import Feature, Wanted
 from relpfn.features.plan import Primitives, make_plan
-from relpfn.features.synthesis import Feature, Synthesis
+from relpfn.features.synthesis import Synthesis
+from relpfn.features.timing import calendar, repeated_cycles
 
 
 def dfs(
@@ -40,7 +44,9 @@ def dfs(
     exclude = [target] if isinstance(target, str) else list(target)
     require_columns(db.tables[entity].df, entity, exclude)
     plan = make_plan(db, entity, int(cutoffs.max(initial=ALWAYS)), primitives, depth, exclude)
-    return to_frame(Synthesis(db, plan).features(positions, cutoffs), rows.index)
+    synthesis = Synthesis(db, replace(plan, sees_itself=True))
+    of_cutoff = calendar("cutoff", cutoffs, repeated_cycles(cutoffs) if plan.calendar else [])
+    return to_frame(Wanted().choose(chain(synthesis.describe(entity, positions, cutoffs), of_cutoff)), rows.index)
 
 
 def locate(

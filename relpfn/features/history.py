@@ -69,22 +69,41 @@ class Queries:
 
 
 class History:
-    """Rows of another table, grouped by owner and sorted by time, with the range that each query sees."""
+    """Rows of another table, grouped by owner and sorted by time, with the range that each query sees.
 
-    def __init__(self, queries: Queries, owner: np.ndarray, times: np.ndarray, rows: np.ndarray | None = None) -> None:
+    `times` say when each row was known. `stamps` are what distances in time are measured from, if that differs.
+    """
+
+    def __init__(
+        self,
+        queries: Queries,
+        owner: np.ndarray,
+        times: np.ndarray,
+        rows: np.ndarray | None = None,
+        stamps: np.ndarray | None = None,
+    ) -> None:
         kept = np.flatnonzero(times < queries.last_cutoff[owner])
-        owner, times = owner[kept], times[kept]
-        order, self.bounds = sort_by_owner(owner, times, len(queries.last_cutoff))
-        self.queries, self.owner, self.times = queries, owner[order], times[order]
-        self.rows = kept[order] if rows is None else rows[kept[order]]
+        kept_owner, kept_times = owner[kept], times[kept]
+        order, self.bounds = sort_by_owner(kept_owner, kept_times, len(queries.last_cutoff))
+        kept = kept[order]
+        self.queries, self.owner, self.times = queries, kept_owner[order], kept_times[order]
+        self.stamps = self.times if stamps is None or stamps is times else stamps[kept]
+        self.rows = kept if rows is None else rows[kept]
         self.start = self.bounds[queries.owner]
         self.stop = _count_before(self.times, self.start, self.bounds[queries.owner + 1], queries.cutoffs)
 
-    def delayed(self, times: np.ndarray) -> "History":
+    @property
+    def count(self) -> np.ndarray:
+        return (self.stop - self.start).astype(float)
+
+    def delayed(self, times: np.ndarray, stamps: np.ndarray | None = None) -> "History":
         """The same rows, each hidden until its entry of `times`, or for good."""
-        if (times <= self.times).all():
+        stamps = times if stamps is None else stamps
+        if (times <= self.times).all() and (stamps <= self.stamps).all():
             return self
-        return History(self.queries, self.owner, np.maximum(self.times, times), self.rows)
+        return History(
+            self.queries, self.owner, np.maximum(self.times, times), self.rows, np.maximum(self.stamps, stamps)
+        )
 
     def since(self, lengths: list[int]) -> np.ndarray:
         """Where each window of these lengths begins: (windows, queries)."""
@@ -93,7 +112,7 @@ class History:
 
     def days_since(self, position: np.ndarray) -> np.ndarray:
         """Days from the row at each query's `position` to its cutoff; NaN where the query does not see that row."""
-        time = take(self.times, np.where((position >= self.start) & (position < self.stop), position, -1), ALWAYS)
+        time = take(self.stamps, np.where((position >= self.start) & (position < self.stop), position, -1), ALWAYS)
         return np.where(time == ALWAYS, np.nan, (self.queries.cutoffs - time) / DAY)
 
     def numbers(self, values: np.ndarray, windows: np.ndarray | None = None) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from relpfn.jit import compiled
 
 STATISTICS = ("mean", "min", "max", "sum", "std", "last")  # the first rows of scan_numbers; window means follow
+FIRST_WINDOW = len(STATISTICS)
 
 
 @compiled
@@ -81,7 +82,8 @@ def scan_numbers(
             before = windows[window, query] - first
             if count > prefix[before, 2]:
                 inside = (total - prefix[before, 0]) + (error - prefix[before, 1])
-                out[6 + 2 * window, query], out[7 + 2 * window, query] = inside / (count - prefix[before, 2]), inside
+                mean_row = FIRST_WINDOW + 2 * window
+                out[mean_row, query], out[mean_row + 1, query] = inside / (count - prefix[before, 2]), inside
 
 
 @compiled

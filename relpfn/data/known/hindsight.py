@@ -1,0 +1,286 @@
+"""Overwritten columns show in the values: they match a row's history as it is now, and not as it once was."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from relpfn.data.association import as_target, explained
+from relpfn.data.columns import kind_of, to_numbers
+from relpfn.data.dates import ALWAYS, DAY, NEVER
+from relpfn.data.known.names import STATE, hints
+from relpfn.data.known.row_times import Events, events_below
+
+if TYPE_CHECKING:
+    from relpfn.data.database import Database
+
+MAX_ENTITIES, MAX_EVENTS = 3000, 150_000
+FEWEST_ENTITIES = 40
+FEWEST_EXCEPTIONS = 8  # rows that differ from a column's commonest value
+# Shares of a column's unexplained variance that the end of the data removes
+SLIGHT, GAIN, CLEAR, BEYOND_FORETELLING = 0.14, 0.2, 0.6, 0.75
+MAX_LEVELS = 4
+
+
+class Suspect(NamedTuple):
+    """A column with a value for each row of the table under test. Dates are given as numbers."""
+
+    values: pd.Series
+    kind: str
+    known: np.ndarray | None = None  # when each value's own row arrived, if that is another table's
+
+
+class Fit(NamedTuple):
+    share: float
+    feature: str
+    rows: int
+
+
+class Gain(NamedTuple):
+    """How much better the history explains a column now than it did."""
+
+    then: Fit
+    now: Fit
+
+    @property
+    def share(self) -> float:
+        return (self.now.share - self.then.share) / (1.02 - self.then.share)
+
+    @property
+    def evidence(self) -> str:
+        then = max(self.then.share, 0)
+        return f"it is overwritten: {self.now.feature} explains {self.now.share:.0%} of it now, and {then:.0%} earlier"
+
+    def exceeds(self, limit: float, noise: float = 4) -> bool:
+        return self.share > max(limit, noise / min(self.then.rows, self.now.rows) ** 0.5)
+
+
+def _proof(same_rows: Gain | None, young: Gain | None, very_young: Gain | None, named: bool) -> Gain | None:
+    """The gain that shows a column to be overwritten, if one does.
+
+    A longer history of the same rows also explains an honest column better, if that column foretells much. But then
+    today's young rows are explained no better than the young of an earlier day. Those also give away short-lived rows,
+    which were all settled by midway.
+    """
+    if same_rows and same_rows.exceeds(BEYOND_FORETELLING):
+        return same_rows
+    if same_rows and same_rows.exceeds(SLIGHT if named else GAIN) and (not young or young.exceeds(SLIGHT, noise=2.5)):
+        return same_rows
+    for gain in (young, very_young):
+        seconded = gain and (gain.now.share - gain.then.share > GAIN or (same_rows and same_rows.exceeds(SLIGHT)))
+        if gain and seconded and gain.exceeds(CLEAR):
+            return gain
+    return None
+
+
+def _gains(then: Mapping[str, Fit], now: Mapping[str, Fit]) -> dict[str, Gain]:
+    return {name: Gain(then[name], now[name]) for name in then if name in now}
+
+
+class Hindsight:
+    """The dated rows below one table, and what they say about its columns."""
+
+    def __init__(self, db: "Database", name: str, without: str | None = None) -> None:
+        self.db, self.name, self.size = db, name, len(db.tables[name].df)
+        self.events = [events for events in events_below(db, name) if events.table != without]
+        self.born, self.end = db.first_seen(name), db.end_of()
+
+    def overwritten(self, suspects: Mapping[str, Suspect]) -> dict[str, str]:
+        """The suspects that know the future, with the evidence."""
+        times, ages = self._pooled
+        if not suspects or (ages > 0).sum() < max(FEWEST_ENTITIES, len(ages) / 100):  # they arrive with their row
+            return {}
+        midway, span = int(np.quantile(times, 0.6)), self.end - int(np.quantile(times, 0.05))
+        ageing = [self._compare_active(suspects, events, midway, span) for events in self._populations()]
+        young = self._compare_young(suspects, span // 2, span // 3)
+        short_life = int(np.clip(2 * np.quantile(ages, 0.75), span // 50, span // 3))
+        very_young = self._compare_young(suspects, short_life, max(short_life, span // 4))
+        found = {}
+        for name in suspects:
+            same_rows = max((gains[name] for gains in ageing if name in gains), key=lambda g: g.share, default=None)
+            if proof := _proof(same_rows, young.get(name), very_young.get(name), hints(name, STATE)):
+                found[name] = proof.evidence
+        return found
+
+    def follows_last_event(self, dates: np.ndarray) -> str | None:
+        """Evidence that these ticks are a fixed time after each row's last event, or move on with it."""
+        if not self.events:
+            return None
+        rows = self._sample(dates != NEVER)
+        for table, seen, groups in self._histories(rows, NEVER):
+            times = self.db.stamps[table][seen] / DAY
+            first, last = groups.reduce(np.fmin, times), groups.last(times)
+            delays = (dates[rows] / DAY - last)[last > first + 2]
+            if len(delays) >= FEWEST_ENTITIES // 2 and (np.abs(delays - np.median(delays)) <= 1).mean() > 0.8:
+                return f"it is overwritten: it follows the last of {table}"
+            # Had it been set once, then rows that have long been active would have had events since.
+            start, recently = np.quantile(self._pooled[0], [0.7, 0.9]) / DAY if len(self._pooled[0]) else (0, 0)
+            veterans = (self.born[rows] / DAY < start) & (last > recently)
+            moved_on = (dates[rows] / DAY >= last - 1)[veterans]
+            if (
+                len(moved_on) >= FEWEST_ENTITIES // 2
+                and moved_on.mean() > 0.95
+                and self.is_set_while_active(dates, table)
+            ):
+                return f"it is overwritten: rows that are still active have it, yet none of {table} comes after it"
+        return None
+
+    def is_set_while_active(self, dates: np.ndarray, table: str | None = None) -> bool:
+        """Whether the rows with the very latest events have the date. One that ends a row's life, they do not."""
+        times, events = self._pooled[0], [events for events in self.events if table in (None, events.table)]
+        if not len(times):
+            return False
+        active = self._with_events(events, int(np.quantile(times, 0.95)), self.end)
+        return bool(active.any() and (dates[active] != NEVER).mean() > 0.9)
+
+    def _populations(self) -> list[list[Events]]:
+        """Whose activity picks the rows to look at: any table's, and the largest table's."""
+        largest = max(self.events, key=lambda events: np.count_nonzero(events.owners >= 0))
+        return [self.events, [largest]] if len(self.events) > 1 else [self.events]
+
+    def _compare_active(
+        self, suspects: Mapping[str, Suspect], events: list[Events], midway: int, span: int
+    ) -> dict[str, Gain]:
+        active = self._with_events(events, midway - span // 4, midway)
+        rows = self._sample(
+            active if active.sum() >= 10 * FEWEST_ENTITIES else self._with_events(events, ALWAYS, midway)
+        )
+        return _gains(*(self._best_fits(suspects, rows, moment, midway) for moment in (midway, self.end)))
+
+    def _compare_young(self, suspects: Mapping[str, Suspect], youth: int, interval: int) -> dict[str, Gain]:
+        def fits(moment: int) -> dict[str, Fit]:
+            young = (self.born >= moment - youth) & (self.born < moment)
+            active = young & self._with_events(self._populations()[-1], ALWAYS, moment)
+            rows = self._sample(active if active.sum() >= 10 * FEWEST_ENTITIES else young)
+            return self._best_fits(suspects, rows, moment, moment)
+
+        return _gains(fits(self.end - interval), fits(self.end))
+
+    @cached_property
+    def _pooled(self) -> tuple[np.ndarray, np.ndarray]:
+        """A sample of all the events' times, and of their owners' ages at those times."""
+        step = sum(len(owners) for _, owners in self.events) // 20_000 + 1
+        times, ages = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+        for table, owners in self.events:
+            moments, owners = self.db.times[table][::step], owners[::step]
+            real = (owners >= 0) & (moments < self.end)
+            times.append(moments[real])
+            ages.append(moments[real] - self.born[owners[real]].clip(max=moments[real]))
+        return np.concatenate(times), np.concatenate(ages)
+
+    @cached_property
+    def _event_counts(self) -> np.ndarray:
+        return np.sum([np.bincount(owners + 1, minlength=self.size + 1)[1:] for _, owners in self.events], axis=0)
+
+    def _with_events(self, events: list[Events], start: int, stop: int) -> np.ndarray:
+        found = np.zeros(self.size + 1, bool)
+        for table, owners in events:
+            found[owners[(self.db.times[table] >= start) & (self.db.times[table] < stop)]] = True
+        return found[:-1]
+
+    def _sample(self, chosen: np.ndarray) -> np.ndarray:
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(chosen))[:MAX_ENTITIES]
+        affordable = np.searchsorted(np.cumsum(self._event_counts[rows]), MAX_EVENTS)
+        return rows[: max(affordable, 8 * FEWEST_ENTITIES)]
+
+    def _best_fits(self, suspects: Mapping[str, Suspect], rows: np.ndarray, moment: int, known: int) -> dict[str, Fit]:
+        """For each suspect, the one summary of the rows' history before `moment` that explains it best."""
+        if len(rows) < FEWEST_ENTITIES:
+            return {}
+        targets = {}
+        for name, suspect in suspects.items():
+            values = suspect.values.iloc[rows]
+            if suspect.known is not None:
+                values = values.where(suspect.known[rows] < known)
+            if len(values) - values.value_counts(dropna=False).iloc[0] >= FEWEST_EXCEPTIONS:
+                targets[name] = as_target(values, suspect.kind == "category")
+        if not targets:
+            return {}
+        names, features = zip(*self._summaries(rows, moment), strict=True)
+        shares = explained(np.array(features, float), list(targets.values()), int(np.clip(len(rows) // 15, 4, 24)))
+        return {
+            name: Fit(fits.max(), names[fits.argmax()], len(rows)) for name, fits in zip(targets, shares.T, strict=True)
+        }
+
+    def _histories(self, rows: np.ndarray, moment: int) -> Iterator[tuple[str, np.ndarray, "_Groups"]]:
+        """For each table of events: those that these rows had before `moment`."""
+        slot = np.full(self.size + 1, -1, np.int16)
+        slot[rows] = np.arange(len(rows))
+        for table, owners in self.events:
+            owner, times = slot[owners], self.db.times[table]
+            seen = np.flatnonzero(owner >= 0)
+            seen = seen[times[seen] < moment]
+            seen = seen[np.lexsort((times[seen], owner[seen]))]
+            yield table, seen, _Groups(owner[seen], len(rows))
+
+    def _summaries(self, rows: np.ndarray, moment: int) -> Iterator[tuple[str, np.ndarray]]:
+        yield "its age", self.born[rows]
+        span = np.ptp(np.quantile(self._pooled[0], [0.05, 1]))
+        latest, total = np.full(len(rows), np.nan), np.zeros(len(rows))
+        for table, seen, groups in self._histories(rows, moment):
+            age = (moment - self.db.times[table][seen]) / DAY
+            yield f"the number of {table}", groups.counts
+            yield f"the first of {table}", groups.reduce(np.fmax, age)
+            yield f"the last of {table}", groups.last(age)
+            yield f"the time until the last of {table}", (moment - self.born[rows]) / DAY - groups.last(age)
+            for days in (30, 90, 365, int(span / DAY / 5)):
+                yield f"the number of {table} in {days} days", groups.sum(age < days)
+            latest, total = np.fmin(latest, groups.last(age)), total + groups.counts
+            yield from self._column_summaries(table, seen, groups, age)
+        yield "the last event", latest
+        yield "the number of events", total
+
+    def _column_summaries(
+        self, name: str, rows: np.ndarray, groups: "_Groups", age: np.ndarray
+    ) -> Iterator[tuple[str, np.ndarray]]:
+        table = self.db.tables[name]
+        for column in table.attributes:
+            kind = kind_of(table.df[column], rows[:500], column in table.categorical)
+            if kind not in ("number", "category"):
+                continue
+            values, subject = table.df[column].iloc[rows], f"{name}.{column}"
+            numbers = to_numbers(values, subject) if kind == "number" else pd.factorize(values)[0].astype(float)
+            if groups.is_copy(numbers):  # of the owner's own state, perhaps, which must not vouch for itself
+                continue
+            yield f"the last {subject}", groups.last(numbers)
+            if kind == "category":
+                for level in np.argsort(-np.bincount(numbers.astype(int) + 1))[:MAX_LEVELS] - 1:
+                    yield f"a count of {subject}", groups.sum(numbers == level)
+                    yield f"a share of {subject}", groups.sum(numbers == level) / groups.counts.clip(min=1)
+                continue
+            sums = groups.sum(np.nan_to_num(numbers))
+            yield f"the sum of {subject}", sums
+            yield f"the sum of {subject} in a year", groups.sum(np.nan_to_num(numbers) * (age < 365))
+            yield f"the mean of {subject}", sums / groups.sum(~np.isnan(numbers)).clip(min=1)
+            yield f"the highest {subject}", groups.reduce(np.fmax, numbers)
+            yield f"the lowest {subject}", groups.reduce(np.fmin, numbers)
+
+
+class _Groups:
+    """Events sorted by owner, and then by time."""
+
+    def __init__(self, owner: np.ndarray, owners: int) -> None:
+        self.owner, self.counts = owner, np.bincount(owner, minlength=owners)
+        self.filled = np.flatnonzero(self.counts)
+        self.stops = np.cumsum(self.counts)[self.filled]
+
+    def sum(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.owner, values, len(self.counts))
+
+    def reduce(self, operation: np.ufunc, values: np.ndarray) -> np.ndarray:
+        return self._spread(operation.reduceat(values, self.stops - self.counts[self.filled]))
+
+    def last(self, values: np.ndarray) -> np.ndarray:
+        return self._spread(values[self.stops - 1])
+
+    def is_copy(self, values: np.ndarray) -> bool:
+        """Whether all the rows of an owner have one value."""
+        siblings = self.owner[1:] == self.owner[:-1]
+        return siblings.any() and not (np.diff(np.nan_to_num(values, nan=-1e300))[siblings]).any()
+
+    def _spread(self, values: np.ndarray) -> np.ndarray:
+        out = np.full(len(self.counts), np.nan)
+        out[self.filled] = values
+        return out
