@@ -28,7 +28,7 @@ from relpfn.model.backbone import Backbone, choose_device
 from relpfn.model.checkpoint import SHIPPED, build, describe, load_model
 
 BLOCK = 32_768  # rows encoded and predicted at a time
-REGIONS = 8  # a draw of training rows fills about this many contexts
+LOCAL_DRAW = 4  # the training rows that a set of local contexts shares out, in context sizes
 
 
 class InContextEstimator(BaseEstimator):
@@ -49,8 +49,8 @@ class InContextEstimator(BaseEstimator):
     def __init__(
         self,
         checkpoint: str | Path | Backbone | None = None,
-        context_size: int = 2048,
-        max_features: int = 48,
+        context_size: int = 4096,
+        max_features: int = 40,
         n_contexts: int = 2,
         device: str | None = None,
         random_state: int | None = 0,
@@ -172,6 +172,12 @@ class InContextEstimator(BaseEstimator):
 
     def _fits_one_context(self, x: np.ndarray) -> bool:
         return bool(len(x) <= self.context_size and x.shape[1] <= self.max_features)
+
+    def _draw_sizes(self, available: int, is_local: bool) -> tuple[int, int]:
+        """How many training rows a draw takes, and the most that one of its contexts holds."""
+        if is_local and available > self.context_size:
+            return LOCAL_DRAW * self.context_size, max(2, self.context_size // 2)
+        return self.context_size, self.context_size
 
     def _check_settings(self) -> None:
         for name, least in (("context_size", 2), ("max_features", 1), ("n_contexts", 1)):

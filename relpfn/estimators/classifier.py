@@ -14,7 +14,7 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from relpfn.data.table import DataError, DataWarning
-from relpfn.estimators.base import REGIONS, InContextEstimator, require_labels
+from relpfn.estimators.base import InContextEstimator, require_labels
 from relpfn.estimators.contexts import Context, Sampler, split_rows
 from relpfn.estimators.screening import draw_columns
 
@@ -52,16 +52,17 @@ class PFNClassifier(ClassifierMixin, InContextEstimator):
 
     def _draw_contexts(self, rng: Generator, x: np.ndarray, y: np.ndarray, times: Any) -> Iterator[Context]:
         labels = [1] if len(self.classes_) == 2 else list(range(len(self.classes_)))
-        # With more classes, each gets fewer draws and fewer rows, which bounds time and memory.
+        # With more classes, each gets fewer draws, which bounds time and memory.
         draws = 1 if self._fits_one_context(x) else max(1, min(self.n_contexts, 5 * self.n_contexts // len(labels)))
-        size = self.context_size * max(1, min(REGIONS, 3 * REGIONS // (draws * len(labels))))
-        column_sets = draw_columns(rng, x, y, self.max_features, draws)
+        column_sets = draw_columns(rng, x, y, self.max_features, draws, times)
         for label in labels:
             sampler, is_label = Sampler(rng, len(y), times), y == label
-            for columns in column_sets:
+            for draw, columns in enumerate(column_sets):
+                # A sample of all rows suits a weak signal, and local contexts a sharp one, so the two take turns.
+                size, context_size = self._draw_sizes(len(y), is_local=draw % 2 == 1 and len(labels) == 1)
                 drawn, offset = sampler.draw_both_classes(size, is_label)
                 x_drawn, y_drawn = x[np.ix_(drawn, columns)], is_label[drawn]
-                for region, rows in split_rows(rng, x_drawn, y_drawn, self.context_size):
+                for region, rows in split_rows(rng, x_drawn, y_drawn, context_size):
                     yield Context(label, columns, x_drawn[rows], y_drawn[rows], offset, region)
 
     def _expected(self, x: np.ndarray) -> np.ndarray:

@@ -60,8 +60,8 @@ class Sampler:
 
     def __init__(self, rng: Generator, count: int, times: np.ndarray | None) -> None:
         self.rng = rng
-        self.recency = np.zeros(count) if times is None else RECENCY * rankdata(times) / count
-        self.preference = self.recency.copy()  # the logarithm of each row's weight
+        self.recency = recency(count, times)
+        self.preference = self.recency.copy()
 
     def draw(self, size: int, among: np.ndarray | None = None) -> np.ndarray:
         among = np.arange(len(self.preference)) if among is None else among
@@ -99,6 +99,11 @@ def split_rows(rng: Generator, x: np.ndarray, y: np.ndarray, size: int) -> Itera
         outside = np.setdiff1d(np.arange(len(y)), inside, assume_unique=True)
         rows = np.r_[rng.permutation(inside)[:own_rows], rng.permutation(outside)[: size - own_rows]]
         yield region, rng.permutation(rows)
+
+
+def recency(count: int, times: np.ndarray | None) -> np.ndarray:
+    """The logarithm of each row's weight."""
+    return np.zeros(count) if times is None else np.asarray(RECENCY * rankdata(times) / count)
 
 
 def without_gaps(x: np.ndarray) -> np.ndarray:

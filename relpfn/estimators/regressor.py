@@ -13,7 +13,7 @@ from sklearn.utils import column_or_1d
 
 from relpfn.data.columns import to_numbers
 from relpfn.data.table import DataError
-from relpfn.estimators.base import REGIONS, InContextEstimator, require_labels
+from relpfn.estimators.base import InContextEstimator, require_labels
 from relpfn.estimators.contexts import Context, Sampler, split_rows
 from relpfn.estimators.screening import draw_columns
 from relpfn.model.heads import LEVELS
@@ -51,11 +51,11 @@ class PFNRegressor(RegressorMixin, InContextEstimator):
     def _draw_contexts(self, rng: Generator, x: np.ndarray, y: np.ndarray, times: Any) -> Iterator[Context]:
         # Every other draw shows the label upside down. The network's errors differ then, and partly cancel.
         draws = min(2, self.n_contexts) if self._fits_one_context(x) else self.n_contexts
-        sampler = Sampler(rng, len(y), times)
-        for draw, columns in enumerate(draw_columns(rng, x, y, self.max_features, draws)):
-            sign, drawn = (-1) ** draw, sampler.draw(REGIONS * self.context_size)
+        sampler, (size, context_size) = Sampler(rng, len(y), times), self._draw_sizes(len(y), is_local=True)
+        for draw, columns in enumerate(draw_columns(rng, x, y, self.max_features, draws, times)):
+            sign, drawn = (-1) ** draw, sampler.draw(size)
             x_drawn, y_drawn = x[np.ix_(drawn, columns)], sign * y[drawn]
-            for region, rows in split_rows(rng, x_drawn, y_drawn, self.context_size):
+            for region, rows in split_rows(rng, x_drawn, y_drawn, context_size):
                 yield Context(sign, columns, x_drawn[rows], y_drawn[rows], region=region)
 
     def _expected(self, x: np.ndarray) -> np.ndarray:
