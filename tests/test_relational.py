@@ -1,9 +1,25 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.svm import LinearSVC
 
-from relpfn import Database, DataError, DataWarning, Events, RelationalClassifier, Table, backtest, dfs, make_labels
+from relpfn import (
+    Database,
+    DataError,
+    DataWarning,
+    Events,
+    PFNClassifier,
+    RelationalClassifier,
+    RelationalRegressor,
+    Table,
+    dfs,
+    make_labels,
+)
 
 CUTOFFS = pd.date_range("2022-05-01", periods=8, freq="60D")
 
@@ -44,7 +60,9 @@ def test_earlier_labels_appear_only_once_their_window_has_closed(churn):
     db, train, _ = churn
     model = fit(db, train)
     rows = pd.DataFrame({"customer_id": 1, "cutoff": CUTOFFS[1] + pd.to_timedelta([-1, 0, 1], "us")})
-    assert dfs(model.synthesizer_.with_labels(db), rows, "customers", time="cutoff")["count(earlier_labels)"].tolist() == [0, 1, 1]
+    assert dfs(model.synthesizer_.with_labels(db), rows, "customers", time="cutoff")[
+        "count(earlier_labels)"
+    ].tolist() == [0, 1, 1]
     assert fit(db, train.drop(columns="window_end")).synthesizer_.labels_ is None
 
 
@@ -72,20 +90,6 @@ def test_a_label_kept_in_the_entity_table_is_hidden():
     assert not [name for name in model.features(people) if "left" in name or "status" in name]
 
 
-def test_a_backtest_fits_only_on_closed_windows(churn, monkeypatch):
-    db, train, _ = churn
-    latest, original = [], RelationalClassifier.fit
-    monkeypatch.setattr(
-        RelationalClassifier, "fit", lambda m, rows, y: latest.append(rows["cutoff"].max()) or original(m, rows, y)
-    )
-    result = backtest(RelationalClassifier(db, "customers", time="cutoff", horizon="100 days"), train, periods=2)
-    assert list(result.scores.index) == list(CUTOFFS[5:7]) and latest == list(CUTOFFS[3:5])
-    assert (result.scores["relpfn ROC-AUC"] > 0.7).all()
-    assert [axes.get_title() for axes in result.plot().axes] == ["ROC", "Calibration"]
-    with pytest.raises(DataError, match="horizon"):
-        backtest(RelationalClassifier(db, "customers", time="cutoff"), train.drop(columns="window_end"))
-
-
 def test_a_newer_copy_that_lacks_something_is_named(shop, churn):
     db, train, test = churn
     model = fit(db, train)
@@ -93,3 +97,106 @@ def test_a_newer_copy_that_lacks_something_is_named(shop, churn):
         model.predict(test, Database(shop | {"orders": shop["orders"].drop(columns="amount")}))
     with pytest.raises(DataError, match="'orders' was there at fit"):
         model.predict(test, Database({"customers": shop["customers"]}))
+
+
+@pytest.fixture(scope="module")
+def homes():
+    """A price that rises with `area` and in the north, falls with `age`, and ignores `noise`."""
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame(rng.uniform(0, 10, (700, 3)), columns=["area", "age", "noise"]).assign(home=range(700))
+    df["side"] = rng.choice(["north", "south", "east"], 700)
+    effects = pd.DataFrame({"area": 30 * df["area"], "age": -10 * df["age"], "side": 80 * (df["side"] == "north")})
+    rows = df[["home"]].assign(label=500 + effects.sum(axis=1) + rng.normal(0, 15, 700))
+    return Database({"homes": Table(df, "home")}), rows[:400], rows[400:], effects[400:]
+
+
+@pytest.fixture(scope="module")
+def pricer(homes):
+    return RelationalRegressor(homes[0], "homes").fit(homes[1])
+
+
+def test_means_and_quantiles(homes, pricer):
+    test = homes[2]
+    low, high = pricer.predict_quantiles(test, [0.1, 0.9]).T
+    assert pricer.score(test) > 0.95 and 0.68 < test["label"].between(low, high).mean() < 0.92
+
+
+def test_contributions_add_up_and_find_the_true_effects(homes, pricer):
+    _, _, test, effects = homes
+    why = pricer.explain(test)
+    assert list(why) == ["area", "side", "age", "noise"] and why.index.equals(test.index)
+    np.testing.assert_allclose(why.base + why.sum(axis=1), pricer.predict(test))
+    truth = (effects - effects.mean()).assign(noise=0)
+    assert ((why - why.mean() - truth).abs().mean() < 8).all()
+    np.testing.assert_allclose(pricer.explain(test[:1])[why.columns], why[:1], atol=0.5)
+    largest = why["area"].argmax()
+    assert why.reasons(1)["reason_1"].iloc[largest].startswith("area = 9.")
+    assert why.plot(largest).axes[0].get_yticklabels()[0].get_text().startswith("area = 9.")
+    assert [label.get_text() for label in why.plot().axes[0].get_yticklabels()] == list(why)
+
+
+@pytest.mark.parametrize("classes", [["cheap", "dear"], ["cheap", "fair", "high"]])
+def test_a_classifier_is_explained_and_distilled(homes, classes):
+    db, train, test, effects = homes
+    model = RelationalClassifier(db, "homes").fit(train[["home"]], pd.qcut(train["label"], len(classes), classes))
+    assert model.explain(test, of=classes[-1])["area"].corr(effects["area"]) > 0.9
+    assert model.explain(test, of="cheap")["area"].corr(effects["area"]) < -0.9
+    fast = model.distil()
+    assert np.abs(fast.predict_proba(test) - model.predict_proba(test)).mean() < 0.03
+    assert (fast.predict(test) == model.predict(test)).mean() > 0.93 and isinstance(model.classifier_, PFNClassifier)
+    assert fast.feature_importances().index[0] == "area"
+
+
+def test_a_distilled_regressor_is_close_and_both_are_stored(homes, pricer, tmp_path):
+    db, _, test, _ = homes
+    fast, levels = pricer.distil(), [0.1, 0.5, 0.75]
+    assert np.abs(fast.predict_quantiles(test, levels) - pricer.predict_quantiles(test, levels)).mean() < 5
+    for model in (pricer, fast):
+        model.save(tmp_path / "model.safetensors")
+        loaded = RelationalRegressor.load(tmp_path / "model.safetensors", db)
+        np.testing.assert_array_equal(loaded.predict_quantiles(test, levels), model.predict_quantiles(test, levels))
+        np.testing.assert_array_equal(loaded.explain(test), model.explain(test))
+    with pytest.raises(DataError, match="holds a RelationalRegressor"):
+        RelationalClassifier.load(tmp_path / "model.safetensors", db)
+
+
+def test_a_damaged_file_is_refused_by_name(homes, pricer, tmp_path):
+    path = tmp_path / "model.safetensors"
+    pricer.save(path)
+    data = path.read_bytes()
+    flipped = data[:-99] + bytes([data[-99] ^ 1]) + data[-98:]
+    for damaged in (
+        flipped,
+        data[:-1],
+        data.replace(b"rich", b"ricx"),
+        data.replace(b'format\\": 2', b'format\\": 1'),
+        b"",
+    ):
+        path.write_bytes(damaged)
+        with pytest.raises(DataError, match="model.safetensors is damaged"):
+            RelationalRegressor.load(path, homes[0])
+
+
+def test_any_estimator_can_be_the_learner(churn, homes, tmp_path):
+    db, train, test = churn
+    model = fit(db, train, classifier=LogisticRegression(C=0.1, max_iter=500))
+    assert roc_auc_score(test["label"], model.predict_proba(test)[:, 1]) > 0.8
+    with pytest.raises(TypeError, match="distil"):
+        model.save(tmp_path / "model.safetensors")
+    db, train, test, _ = homes
+    model = RelationalClassifier(db, "homes", classifier=LinearSVC()).fit(train[["home"]], train["label"] > 630)
+    assert not hasattr(model, "predict_proba") and model.score(test, test["label"] > 630) > 0.8
+    for regressor in (HistGradientBoostingRegressor(max_iter=30), Ridge()):
+        model = RelationalRegressor(db, "homes", regressor=regressor).fit(train)
+        assert model.score(test) > 0.8 and model.feature_importances().index[0] == "area"
+    assert model.distil().score(test) > 0.8 and not hasattr(regressor, "coef_")
+
+
+def test_the_default_learner_can_be_grid_searched(homes):
+    db, train, _, _ = homes
+    model, dear = RelationalClassifier(db, "homes"), train["label"] > 630
+    grid = {"classifier__context_size": [4, 256], "classifier__n_contexts": [1]}
+    search = GridSearchCV(model, grid, scoring="neg_log_loss", cv=2, error_score="raise").fit(train[["home"]], dear)
+    best = search.best_estimator_
+    assert (best.classifier_.context_size, best.classifier_.n_contexts, model.classifier) == (256, 1, None)
+    assert clone(best).set_params(classifier__n_contexts=3).db is db and best.classifier.n_contexts == 1

@@ -80,7 +80,7 @@ def _read(value: object) -> Duration | None:
         months = 12 * parts.pop("years", 0) + parts.pop("months", 0)
         return Duration(months, _ticks(timedelta(**parts)))
     if isinstance(value, pd.offsets.BaseOffset):
-        value = f"{value.n}{value.name.split('-')[0]}"
+        value = f"{value.n}{value.rule_code.split('-')[0]}"
     if not isinstance(value, str):  # a bare number would be read as nanoseconds
         return None
     text = value.strip()

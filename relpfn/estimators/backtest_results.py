@@ -87,7 +87,7 @@ class ClassBacktest(Backtest):
         label = self.predictions["label"]
         classes = np.unique(self.predictions[["label", *MODELS]])
         for axes, name in zip(panels, MODELS, strict=True):
-            shares = pd.crosstab(label.array, self.predictions[name].array, normalize="index")
+            shares = pd.crosstab(label.to_numpy(), self.predictions[name].to_numpy(), normalize="index")
             image = axes.imshow(shares.reindex(index=classes, columns=classes).fillna(0), cmap="Blues", vmin=0, vmax=1)
             axes.set_xticks(range(len(classes)), classes, rotation=45, ha="right", parse_math=False)
             axes.set_yticks(range(len(classes)), classes, parse_math=False)
@@ -114,7 +114,7 @@ class NumberBacktest(Backtest):
         figure, (calibration, errors) = new_figure(2, width=8.5, height=3.8)
         for name in MODELS:
             tenth = np.ceil(10 * self.predictions[name].rank(pct=True))
-            means = self.predictions.groupby(tenth.array)[[name, "label"]].mean()
+            means = self.predictions.groupby(tenth.to_numpy())[[name, "label"]].mean()
             calibration.plot(means[name], means["label"], marker="o", label=name)
         calibration.axline((means["label"].min(),) * 2, slope=1, linestyle=":", color="grey")
         calibration.set(title="Calibration", xlabel="mean prediction, by tenths", ylabel="mean label")

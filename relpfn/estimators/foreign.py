@@ -29,9 +29,10 @@ class Matrix:
         by_position = fit_encodings(frame)
         self.columns, self.encodings = list(frame.columns[list(by_position)]), dict(enumerate(by_position.values()))
         self.keeps_gaps = isinstance(estimator, BaseEstimator) and get_tags(estimator).input_tags.allow_nan
+        self.deviations = np.nanstd(encode(frame[self.columns], self.encodings), axis=0, dtype=float).clip(min=1e-9)
 
     def __call__(self, frame: pd.DataFrame) -> np.ndarray:
-        x = encode(frame[self.columns], self.encodings)
+        x = encode(frame[self.columns], self.encodings) / self.deviations
         return x if self.keeps_gaps else np.nan_to_num(x)  # zero is a number's median
 
 

@@ -101,7 +101,7 @@ class Candidates:
         self.of_entity: dict[str, np.ndarray] = {}
         born = first_known(db, plan.items)
         self._add_own_history((cutoff - born.astype(float)).clip(0, 36_500 * DAY) / plan.horizon)
-        self._add_walks(touches[plan.main].between(-NEVER, cutoff), cutoff)
+        self._add_walks()
         for relation in plan.others:
             self._add_relation(str(relation), PairHistory(touches[relation], shape, cutoff, plan.horizon))
         for column, is_number in plan.item_groupings.items():
@@ -186,7 +186,7 @@ class Candidates:
             / own.by_entity().clip(min=1),
         }
 
-    def _add_walks(self, touches: Touches, cutoff: int) -> None:
+    def _add_walks(self) -> None:
         """From an entity to its items, to those who have them too, and to their other items."""
         own = self.own
         for name, memory in (("recently", 1.0), ("in the long run", 8.0)):

@@ -48,7 +48,7 @@ class Parser:
             raise self.error("Check its brackets and quotes, and compare with == rather than =") from None
         except TypeError as error:
             raise self.error(str(error).rstrip(".")) from None
-        if not isinstance(parsed, Expression):
+        if not _reads_data(parsed):
             raise self.error("It names no table or column")
         return parsed
 
@@ -103,7 +103,10 @@ class Parser:
         if type(op) not in SYMBOLS:
             raise self.error("The operators are + - * / == != < <= > >= in, and, or, not")
         if not isinstance(op, ast.In):
-            return Operation(SYMBOLS[type(op)], (self.value(left, table), self.value(right, table)))
+            operation = Operation(SYMBOLS[type(op)], (self.value(left, table), self.value(right, table)))
+            if operation.is_condition and not _reads_data(operation):
+                raise self.error("It compares two constants. Write a column's name without quotes")
+            return operation
         members = [self.value(member) for member in right.elts] if isinstance(right, ast.List | ast.Tuple) else []
         if not members or any(isinstance(member, Expression) for member in members):
             raise self.error("`in` takes a list of numbers or quoted texts")
@@ -121,6 +124,10 @@ class Parser:
         stand_in = known or f"name{len(self._names)}"
         self._names[stand_in] = name
         return stand_in
+
+
+def _reads_data(value: Any) -> bool:
+    return isinstance(value, Expression) and not all(isinstance(part, Operation) for part in value.parts())
 
 
 def _joined(symbol: str, conditions: list[Any]) -> Any:
