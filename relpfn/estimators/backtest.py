@@ -85,7 +85,7 @@ def _periods(model: Any, cutoffs: np.ndarray, count: int) -> list[tuple[int, int
     """Where each of the last `count` periods starts and stops, oldest first."""
     moments = np.unique(cutoffs)
     if model.db.times:
-        beyond = moments > max(map(model.db.end_of, model.db.times)) + DAY
+        beyond = moments > model.db.end_of() + DAY
         if beyond.any() and not beyond.all():
             message = f"{beyond.sum()} cutoffs lie after the end of the data. They are not tested."
             warnings.warn(message, DataWarning, stacklevel=3)

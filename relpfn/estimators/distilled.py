@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import torch
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy.interpolate import make_interp_spline
@@ -119,8 +120,13 @@ def _steps(rows: int) -> int:
 
 def _logit_loss(outputs: Tensor, logits: Tensor) -> Tensor:
     """Squared error, which counts for less where the answer is all but certain."""
-    chance = logits.sigmoid() if logits.shape[1] == 1 else logits.softmax(1)
-    return ((outputs - logits) ** 2 * (chance * (1 - chance)).sqrt()).mean()
+    errors = outputs - logits
+    if logits.shape[1] == 1:
+        chance, shift = logits.sigmoid(), torch.zeros(())
+    else:  # an error that all classes share changes no probability, though it would blur an explanation
+        chance = logits.softmax(1)
+        shift = (chance * errors).sum(1, keepdim=True)
+    return ((errors - shift) ** 2 * (chance * (1 - chance)).sqrt() + 0.005 * shift**2).mean()
 
 
 def _amount_loss(outputs: Tensor, targets: Tensor) -> Tensor:

@@ -80,6 +80,8 @@ class RelationalEstimator(OnDatabase):
         learner = clone(self._template())
         y = label_column(rows, y)
         labels = self._fit_labels(y).rename(getattr(y, "name", None))
+        if "known_at" in rows:  # labels that were made in hindsight must not be seen as soon as their window closes
+            rows = rows.drop(columns="known_at").assign(window_end=rows["known_at"])
         synthesizer = self.synthesizer().fit(rows, labels)
         rng = np.random.default_rng(learner.random_state if isinstance(learner, InContextEstimator) else 0)
         used = _thin(rng, labels, MAX_ROWS)

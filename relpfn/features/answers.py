@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from relpfn.data.database import Database
+from relpfn.data.dates import DAY
 from relpfn.data.table import DataError
 from relpfn.features.columns_as_of import ColumnsAsOf, as_numbers, as_truth, evaluate
 from relpfn.features.expressions import Column, Expression
@@ -93,8 +94,20 @@ def follow(db: Database, table: str, path: tuple[str, ...]) -> np.ndarray:
 
 
 def window_of(db: Database, events: Events, cutoffs: Any, ahead: bool) -> tuple[Any, Any]:
-    """Where the window of `events` starts and stops."""
-    return (cutoffs, cutoffs + events.duration) if ahead else (cutoffs - events.duration, cutoffs)
+    """Where the window of `events` starts and stops. Of dates without a clock, it holds whole days only."""
+    start, stop = (cutoffs, cutoffs + events.duration) if ahead else (cutoffs - events.duration, cutoffs)
+    if not is_clockless(db, events.table):
+        return start, stop
+    return (start + -start % DAY, stop + -stop % DAY) if ahead else (start - start % DAY, stop - stop % DAY)
+
+
+def is_clockless(db: Database, name: str) -> bool:
+    """Whether the rows are dated by their day alone, be it their own or a parent's."""
+    table = db.tables[name]
+    if table.time_column:
+        return bool(table.clockless)
+    dated_parents = [db.tables[parent] for parent in table.foreign_keys.values() if db.tables[parent].time_column]
+    return bool(dated_parents) and bool(max(dated_parents, key=lambda parent: len(parent.df)).clockless)
 
 
 def _measuring(db: Database, measure: Measure, log: EventLog, ahead: bool) -> Callable[[int], Any]:

@@ -59,14 +59,13 @@ class ColumnsAsOf:
 
     def __init__(self, db: Database, table: str) -> None:
         self.db, self.table = db, table
-        self._known = cache(db.times_of)
+        self._known = cache(self._when_known)
 
     def read(self, column: Column, rows: np.ndarray, moment: int) -> pd.Series:
         place, table = find_column(self.db, self.table, column.name), self.table
         for key in place.path:
             rows, table = take(self.db.links[table][key], rows, -1), self.db.tables[table].foreign_keys[key]
-        if (known := self._known(table)) is not None:
-            rows = np.where(take(known, rows, NEVER) < moment, rows, -1)
+        rows = np.where(take(self._known(table, place.column), rows, NEVER) < moment, rows, -1)
         values = self.db.tables[table].df[place.column]
         if (rows < 0).any() and values.dtype.kind in "biu":
             values = values.convert_dtypes()  # large keys must not pass through floats
@@ -79,6 +78,14 @@ class ColumnsAsOf:
             return self.read(leaf, rows, moment)
 
         return evaluate(expression, read)
+
+    def _when_known(self, table: str, column: str) -> np.ndarray:
+        times, values = self.db.times_of(table), self.db.tables[table].df[column]
+        finding = self.db.known.columns(table).get(column) if _is_dated(values) else None
+        if finding is None or finding.verdict != "later":
+            return times
+        ticks = to_ticks(values)
+        return np.maximum(times, np.where(ticks % DAY == 0, ticks + DAY - 1, ticks))  # midnight may mean all that day
 
 
 def evaluate(expression: Any, read: Callable[[Expression], Any]) -> Any:

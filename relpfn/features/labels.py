@@ -4,7 +4,7 @@ A question looks at `[cutoff, cutoff + length)`, and the population at `[cutoff 
 """
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,11 @@ from relpfn.data.database import Database
 from relpfn.data.dates import DAY, NEVER, from_ticks
 from relpfn.data.durations import Duration
 from relpfn.data.table import DataError, DataWarning
-from relpfn.features.answers import MAX_LINKS, Answers, measure_events, path_to, require_time, window_of
-from relpfn.features.columns_as_of import Place, as_truth, find_column, is_among
-from relpfn.features.expressions import Column, Expression, Operation
-from relpfn.features.questions import Events, Filter, as_condition, as_question, measures
-
-__all__ = ["Events", "make_labels", "make_rows", "measure_events"]
+from relpfn.features.answers import Answers, window_of
+from relpfn.features.columns_as_of import as_truth
+from relpfn.features.expressions import Expression
+from relpfn.features.question_checks import check_question, hindsight_in
+from relpfn.features.questions import Filter, as_condition, as_question, measures
 
 DEFAULT_CUTOFFS = 12
 MAX_PAIRS = 50_000_000  # entities times cutoffs
@@ -32,8 +31,10 @@ def make_rows(db: Database, entity: str, cutoffs: Any = None, among: Filter | No
     By default the cutoff is the first round moment after the end of the data.
     """
     population = as_condition(among, "among")
-    _check(db, entity, population)
-    moments = np.array([present_moment(db, entity, population)]) if cutoffs is None else _ticks(db, cutoffs)
+    check_question(db, entity, population)
+    moments = np.array([present_moment(db, population)]) if cutoffs is None else _ticks(db, cutoffs)
+    if cutoffs is not None and db.times and moments[0] < db.end_of():
+        _refuse_hindsight(db, entity, population)
     _check_size(db, entity, moments)
     return answer_rows(db, entity, moments, population)
 
@@ -61,8 +62,9 @@ def make_labels(
     1            2 2024-02-01 2024-03-02  False
     """
     question, population = as_question(question), as_condition(among, "among")
-    _check(db, entity, question)
-    _check(db, entity, population)
+    check_question(db, entity, question)
+    check_question(db, entity, population)
+    _refuse_hindsight(db, entity, population)
     tables = [measure.events.table for measure in measures(question)]
     end = min(map(db.end_of, tables)) if data_end is None else int(_ticks(db, data_end)[0])
     if cutoffs is None:
@@ -76,6 +78,10 @@ def make_labels(
         message = f"{question} has no value in {unanswered:,} of {len(labels):,} rows, such as those with no event."
         warnings.warn(f"{message} They are not labelled.", DataWarning, stacklevel=2)
         labels = labels.dropna(subset="label", ignore_index=True)
+    for subject, evidence in list(hindsight_in(db, entity, question).items())[:1]:
+        message = f"The labels read today's {subject} ({evidence}). They will not serve as features of later rows."
+        warnings.warn(message, DataWarning, stacklevel=2)
+        labels["known_at"] = from_ticks(np.array([max(end, db.end_of())]), db.zoned)[0]
     return labels.infer_objects()
 
 
@@ -103,31 +109,22 @@ def answer_rows(
     return frame.assign(window_end=from_ticks(window_end, db.zoned), label=np.concatenate(labels))
 
 
-def first_known(db: Database, name: str, depth: int = MAX_LINKS) -> np.ndarray:
+def first_known(db: Database, name: str) -> np.ndarray:
     """When each row is first known to exist. An undated one shows itself by its first event, or as the data ends.
 
     To count it any earlier would be a leak: those without a past would be just those who are about to arrive.
     """
-    events = _event_tables(db, name)
-    if name in db.times or db.trusted or not events:
-        return db.times_of(name)
-    first = np.full(len(db.tables[name].df), max(map(db.end_of, events)) - 1)
-    for child, key in db.children(name):
-        if child in db.times or (depth > 1 and _event_tables(db, child)):
-            link = db.links[child][key]
-            np.minimum.at(first, link[link >= 0], first_known(db, child, depth - 1)[link >= 0])
-    return first
+    seen = db.first_seen(name)
+    return np.where(seen == NEVER, db.end_of() - 1, seen) if db.row_times[name].source == "first event" else seen
 
 
-def present_moment(db: Database, entity: str, among: Expression | None = None) -> int:
-    """The end of the tables in `among`, or else of the entity's own, rounded up by too little to look like a lull."""
+def present_moment(db: Database, among: Expression | None = None) -> int:
+    """The end of the tables in `among`, or else of the database, rounded up by too little to look like a lull."""
     events = [measure.events for measure in measures(among)]
-    own = _event_tables(db, entity) + [entity] * (entity in db.times)
-    tables = [event.table for event in events] or own or list(db.times)
-    if not tables:
+    if not db.times:
         raise DataError("No table has a time, so there is no cutoff to choose.")
-    end = max(map(db.end_of, tables))
-    span = end - min(_start_of(db, table) for table in tables)
+    end = max((db.end_of(event.table) for event in events), default=db.end_of())
+    span = end - min(_start_of(db, name) for name, table in db.tables.items() if table.time_column)
     unit = _round_unit(min(event.duration.about for event in events) // 7 if events else span // 100)
     return -(-end // unit) * unit
 
@@ -150,13 +147,12 @@ def _round_unit(longest: int) -> int:
     return next(unit for unit in ROUND_UNITS if unit <= max(1, longest))
 
 
-def _event_tables(db: Database, entity: str) -> list[str]:
-    """The timed tables whose rows belong to an entity."""
-    below, level = set(), {entity}
-    for _ in range(MAX_LINKS):
-        level = {child for parent in level for child, _ in db.children(parent)}
-        below |= level
-    return [name for name in db.tables if name in below - {entity} and name in db.times]
+def _refuse_hindsight(db: Database, entity: str, among: Expression | None) -> None:
+    for subject, evidence in hindsight_in(db, entity, among).items():
+        raise DataError(
+            f"`among` cannot pick past rows by {subject}, because nobody can say when it was known: {evidence}. "
+            "Pick them by their events or, if it was known from the start, list it under `fixed` in the schema."
+        )
 
 
 def _ticks(db: Database, cutoffs: Any) -> np.ndarray:
@@ -189,37 +185,4 @@ def _check_size(db: Database, entity: str, moments: np.ndarray) -> None:
     if size * len(moments) > MAX_PAIRS:
         raise DataError(
             f"{size:,} rows of {entity!r} at {len(moments):,} cutoffs exceed {MAX_PAIRS:,}. Use fewer cutoffs."
-        )
-
-
-def _check(db: Database, entity: str, expression: Expression | None) -> None:
-    """Refuse slips: a table, path or column that is not there, or a value that no row has."""
-    db.keys_of(entity)
-    for measure in measures(expression):
-        require_time(db, measure.events.table)
-        path_to(db, measure.events.table, entity, measure.events.via)
-    for table, part in _parts(db, entity, expression):
-        if isinstance(part, Column):
-            find_column(db, table, part.name)
-        elif isinstance(part, Operation) and part.symbol in ("==", "!=", "in"):
-            column, wanted = part.operands
-            if isinstance(column, Column) and not isinstance(wanted, Expression):
-                _require_value(db, find_column(db, table, column.name), wanted)
-
-
-def _parts(db: Database, entity: str, expression: Expression | None) -> Iterator[tuple[str, Expression]]:
-    """All that `expression` is made of, each with the table whose columns it speaks of."""
-    scopes = [(entity, expression)]
-    for measure in measures(expression):
-        table = measure.events.table
-        scopes += [(table, measure.events.condition), (table, measure.subject(db.tables[table].df.columns))]
-    return ((table, part) for table, scope in scopes if scope is not None for part in scope.parts())
-
-
-def _require_value(db: Database, place: Place, wanted: Any) -> None:
-    values = db.tables[place.table].df[place.column]
-    if not is_among(values, wanted if isinstance(wanted, list) else [wanted]).any():
-        common = ", ".join(map(repr, values.head(10_000).value_counts().index[:5].tolist()))
-        raise DataError(
-            f"No row has {place.table}.{place.column} equal to {wanted!r}. It holds, for example, {common}."
         )

@@ -73,7 +73,7 @@ def other_relations(db: Database, entity: str, items: str, main: Relation, until
     found = [
         Relation(table, to_entity, to_item)
         for table in db.tables
-        if table in db.times and table != entity
+        if table in db.times and table != entity and db.known.rows(table).source in ("column", "parents")
         for to_entity, to_item in product(_paths(db, table, entity, entity), _paths(db, table, items, entity))
         if to_entity != to_item and len(to_entity) + len(to_item) <= 3
     ]
@@ -96,7 +96,7 @@ def groupings(db: Database, name: str, entity: str, until: int) -> dict[str, boo
         column
         for kind in ("category", "number")
         for column in kinds
-        if kinds[column] == kind and column not in _left_out(db, name) and table.df[column].iloc[known].nunique() > 1
+        if kinds[column] == kind and _is_fixed(db, name, column) and table.df[column].iloc[known].nunique() > 1
     ]
     return {column: kinds[column] == "number" for column in usable[:MAX_GROUPINGS]}
 
@@ -113,8 +113,8 @@ def group_codes(db: Database, name: str, column: str, is_number: bool, cutoff: i
     return codes
 
 
-def _left_out(db: Database, name: str) -> dict[str, str]:
-    return {}
+def _is_fixed(db: Database, table: str, column: str) -> bool:
+    return db.known.columns(table)[column].verdict in ("fixed", "planned")
 
 
 def _paths(db: Database, table: str, target: str, entity: str, links: int = 2) -> Iterator[tuple[str, ...]]:
@@ -123,5 +123,5 @@ def _paths(db: Database, table: str, target: str, entity: str, links: int = 2) -
         yield ()
     if links and table != entity:
         for key, parent in db.tables[table].foreign_keys.items():
-            if key not in _left_out(db, table):
+            if _is_fixed(db, table, key):
                 yield from ((key, *rest) for rest in _paths(db, parent, target, entity, links - 1))
