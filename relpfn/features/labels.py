@@ -14,11 +14,13 @@ from relpfn.data.database import Database
 from relpfn.data.dates import DAY, NEVER, from_ticks
 from relpfn.data.durations import Duration
 from relpfn.data.table import DataError, DataWarning
-from relpfn.features.answers import Answers, window_of
+from relpfn.features.answers import Answers, measure_events, window_of
 from relpfn.features.columns_as_of import as_truth
 from relpfn.features.expressions import Expression
 from relpfn.features.question_checks import check_question, hindsight_in
-from relpfn.features.questions import Filter, as_condition, as_question, measures
+from relpfn.features.questions import Events, Filter, as_condition, as_question, measures
+
+__all__ = ["Events", "make_labels", "make_rows", "measure_events"]
 
 DEFAULT_CUTOFFS = 12
 MAX_PAIRS = 50_000_000  # entities times cutoffs
