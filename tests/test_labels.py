@@ -76,7 +76,7 @@ def with_clocks(shop):
 def test_default_cutoffs_are_round_and_tile_the_data_up_to_its_end(shop, has_clock):
     db = Database(with_clocks(shop) if has_clock else shop)
     next_midnight = shop["orders"]["placed_at"].max() + pd.Timedelta("1D")
-    last_whole_day_ends = next_midnight - pd.Timedelta(days=has_clock)
+    last_whole_day_ends = next_midnight - pd.Timedelta(days=int(has_clock))
     ends = make_labels(db, "customers", ACTIVE)["window_end"].unique()
     assert list(ends) == list(pd.date_range(end=last_whole_day_ends, periods=7, freq="90D"))
     assert set(make_rows(db, "customers")["cutoff"]) == set(make_rows(db, "customers", among=ACTIVE)["cutoff"])
