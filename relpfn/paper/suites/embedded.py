@@ -8,7 +8,8 @@ import pandas as pd
 from sklearn import datasets
 
 from relpfn.data.lahman import load_lahman
-from relpfn.features.labels import Events, make_labels
+from relpfn.features.labels import make_labels
+from relpfn.features.questions import Events
 from relpfn.paper.suites.protocol import RelationalTask, SingleTask, SuiteTask
 
 QUESTIONS = {
@@ -36,7 +37,7 @@ def _single(load: Callable[..., Any], label: Callable[[pd.Series], pd.Series]) -
 
 
 def _baseball(name: str) -> RelationalTask:
-    db = load_lahman()
+    db = load_lahman(trusted=True)
     cutoffs = pd.date_range("2000-01-01", "2018-01-01", freq="YS")
     rows = make_labels(db, "players", QUESTIONS[name], cutoffs, among=Events("appearances", "365 days").count() > 0)
     is_test = rows["cutoff"] >= "2016-01-01"
