@@ -48,6 +48,7 @@ class RelationalRanker(OnDatabase):
     """
 
     role = "classifier"
+    _fitted_on: Database | None = None
 
     def __init__(
         self,
@@ -84,6 +85,7 @@ class RelationalRanker(OnDatabase):
         others = other_relations(db, self.entity, self.items, main, end)
         groups = (groupings(db, name, self.entity, end) for name in (self.entity, self.items))
         self.plan_ = PairPlan(self.entity, self.items, horizon.about, main, others, *groups, bool(self.new_only))
+        self.schema_, self._fitted_on = db.schema, db
         frame, hits, self.offset_ = self._examples(cutoffs, horizon, np.random.default_rng(0))
         if self.classifier is None:
             steps = int(np.clip(3 * len(frame) // BATCH, 200, 2500))
@@ -99,7 +101,7 @@ class RelationalRanker(OnDatabase):
 
         The score is the chance of a touch, if the entity touches anything in the window. `db` may be a newer copy.
         """
-        db = self.db if db is None else db
+        db = self._as_at_fit(db)
         best, table = self._best(rows, k, db, with_features=False), db.tables[self.items]
         listed = rows[[self.key or db.tables[self.entity].primary_key, self.time]].iloc[best["row"]]
         return listed.reset_index(drop=True).assign(
@@ -111,7 +113,7 @@ class RelationalRanker(OnDatabase):
     def explain(self, rows: pd.DataFrame, k: int = 10, db: Database | None = None) -> Explanation:
         """What raised and lowered the odds of each row that `recommend` gives."""
         network = self._network("explain itself")
-        best = self._best(rows, k, self.db if db is None else db, with_features=True)
+        best = self._best(rows, k, self._as_at_fit(db), with_features=True)
         frame = best.reindex(columns=list(network.encodings)).astype(float)
         shares = network.contributions(frame, np.zeros(len(frame), int))
         base = np.full(len(frame), network.average_outputs()[0] + self.offset_)
@@ -122,7 +124,7 @@ class RelationalRanker(OnDatabase):
         header, arrays = self._network("be stored without pickling it").export()
         settings = {name: value for name, value in self.get_params(deep=False).items() if name != "db"}
         settings["horizon"] = str(as_duration(self.horizon, "horizon"))
-        header |= {"settings": settings, "plan": asdict(self.plan_), "offset": self.offset_}
+        header |= {"settings": settings, "plan": asdict(self.plan_), "schema": self.schema_, "offset": self.offset_}
         write_model_file(path, type(self).__name__, header, arrays)
 
     @classmethod
@@ -131,6 +133,7 @@ class RelationalRanker(OnDatabase):
             ranker = cls(db, **header["settings"])
             ranker.plan_, ranker.offset_ = TypeAdapter(PairPlan).validate_python(header["plan"]), header["offset"]
             ranker.classifier_, ranker.matrix_ = Network.restore(header, arrays), None
+            ranker.schema_ = header["schema"]
         return ranker
 
     def relation(self) -> Relation:
@@ -163,6 +166,13 @@ class RelationalRanker(OnDatabase):
             )
         return pd.concat(frames, ignore_index=True), np.concatenate(outcomes), float(np.log(kept_share))
 
+    def _as_at_fit(self, db: Database | None) -> Database:
+        check_is_fitted(self, "classifier_")
+        db = self.db if db is None else db
+        for name in self.schema_.keys() - db.tables.keys():
+            raise DataError(f"Table {name!r} was there at fit, and is missing from this database.")
+        return db if db is self._fitted_on else db.read_as(self.schema_)
+
     def _network(self, purpose: str) -> Network:
         check_is_fitted(self, "classifier_")
         if self.matrix_ is not None:
@@ -171,7 +181,6 @@ class RelationalRanker(OnDatabase):
 
     def _best(self, rows: pd.DataFrame, k: int, db: Database, with_features: bool) -> pd.DataFrame:
         """The recommendations in order, each with the position of its `row` and of its `item`, and its `logit`."""
-        check_is_fitted(self, "classifier_")
         if not isinstance(k, int | np.integer) or not 1 <= k <= MAX_K:
             raise ValueError(f"k must be a whole number from 1 to {MAX_K}, not {k!r}.")
         entities, cutoffs = locate(db, rows, self.entity, self.key, self.time)

@@ -1,7 +1,7 @@
 """What the relational classifier and regressor share: DFS, and then a learner on the features that it gives."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from io import BytesIO
 from pathlib import Path
@@ -21,16 +21,13 @@ from relpfn.estimators.base import InContextEstimator
 from relpfn.estimators.distilled import Distilled, with_blends
 from relpfn.estimators.foreign import Matrix, OnDatabase, shuffled_importances
 from relpfn.estimators.model_file import open_model_file, write_model_file
-from relpfn.estimators.screening import rank_columns
-from relpfn.features.encoding import Encoding
 from relpfn.features.flatten import to_frame
 from relpfn.features.labels import make_rows
 from relpfn.features.plan import Primitives
-from relpfn.features.synthesis import Feature
+from relpfn.features.screening import screen
 from relpfn.features.synthesizer import FeatureSynthesizer
 
 MAX_ROWS = 50_000  # training rows that get features; the contexts hold fewer
-MAX_COLUMNS = 1500  # features held at once; past it, the less useful half is dropped
 EXAMPLES = 20_000  # training rows whose keys and cutoffs are kept, to distil from
 BLOCK = 250_000  # rows predicted at a time
 FEW = 20  # rows of a class that thinning leaves
@@ -86,8 +83,7 @@ class RelationalEstimator(OnDatabase):
         rng = np.random.default_rng(learner.random_state if isinstance(learner, InContextEstimator) else 0)
         used = _thin(rng, labels, MAX_ROWS)
         rows, labels = rows.iloc[used], labels.iloc[used]
-        codes = (labels.cat.codes if labels.dtype == "category" else labels).to_numpy()
-        features = _useful(synthesizer.features(rows), codes, rng)
+        features = screen(synthesizer, rows, labels, rng)
         if not features:
             raise DataError(
                 f"No feature of {self.entity!r} varies between the training rows. Are the cutoffs too early?"
@@ -100,7 +96,8 @@ class RelationalEstimator(OnDatabase):
             matrix = Matrix(learner, frame)
             learner.fit(matrix(frame), self._as_given(labels))
             self._adopt(synthesizer, learner, matrix)
-        named = [self.key or self.db.tables[self.entity].primary_key, self.time, *(self.links or ()), *self.columns]
+        key = self.key or self.db.tables[self.entity].primary_key
+        named = [key, self.time, *(self.links or ()), *synthesizer.facts_]
         self.examples_ = rows[[name for name in rows if name in named]].iloc[rng.permutation(len(rows))[:EXAMPLES]]
         return self
 
@@ -271,17 +268,3 @@ def _thin(rng: Generator, labels: pd.Series, size: int) -> np.ndarray:
         share = max(FEW, len(group) * size // len(labels))
         chosen.append(rng.choice(group, min(share, len(group)), replace=False))
     return np.sort(np.concatenate(chosen))
-
-
-def _useful(features: Iterable[Feature], codes: np.ndarray, rng: np.random.Generator) -> list[Feature]:
-    """Features that vary, each once, and never more than MAX_COLUMNS of them."""
-    kept: dict[int, Feature] = {}
-    for feature in features:
-        missing = np.isnan(feature.values)
-        if not missing.all() and (feature.values != feature.values[0]).any():
-            kept.setdefault(hash((feature.values.tobytes(), feature.labels is None)), feature)
-        if len(kept) > MAX_COLUMNS:
-            x = np.column_stack([Encoding.of_numbers(f.values).scaled(f.values) for f in kept.values()])
-            keys = list(kept)
-            kept = {keys[index]: kept[keys[index]] for index in np.sort(rank_columns(rng, x, codes, MAX_COLUMNS // 2))}
-    return list(kept.values())

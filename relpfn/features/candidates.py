@@ -21,6 +21,7 @@ from relpfn.features.sparse_rows import entries_at, largest, largest_of_product,
 
 MEMORIES = {"lately": 0.25, "recently": 1.0, "in the long run": 4.0}
 HISTORY = 60  # of an entity's items that speak for its taste
+WITNESSES = 200_000  # the most lately active entities, whose items show what goes with what
 NEIGHBOURS = 150  # of each item, or items of each group
 FROM_OWN, FROM_POPULAR, FROM_WALK, FROM_OTHER = 60, 15, 25, 8  # candidates that each source proposes
 
@@ -189,11 +190,13 @@ class Candidates:
     def _add_walks(self) -> None:
         """From an entity to its items, to those who have them too, and to their other items."""
         own = self.own
+        witnesses = np.sort(np.argsort(self.of_entity["pause of entity"], kind="stable")[:WITNESSES])
         for name, memory in (("recently", 1.0), ("in the long run", 8.0)):
             taste = largest(own.matrix(np.exp(-own.since_last / memory) + 1e-6), HISTORY)
-            spread, fame = taste.sum(1) + 1, taste.sum(0) + 1
-            towards = csr_array((taste * fame**-0.5).T)
-            onwards = csr_array(taste / spread[:, None] * fame**-0.3)
+            known = taste[witnesses]
+            spread, fame = known.sum(1) + 1, known.sum(0) + 1
+            towards = csr_array((known * fame**-0.5).T)
+            onwards = csr_array(known / spread[:, None] * fame**-0.3)
             neighbours = largest_of_product(towards, onwards, NEIGHBOURS)
             neighbours = with_entries(neighbours, neighbours.data * (neighbours.indices != row_of_entries(neighbours)))
             self.signals[f"goes with own items {name}"] = Signal(taste, neighbours, FROM_WALK)

@@ -13,6 +13,7 @@ from pandas.api.types import infer_dtype
 from relpfn.data.columns import to_numbers
 from relpfn.data.database import Database
 from relpfn.data.dates import DAY, NEVER, as_times, to_ticks
+from relpfn.data.known.row_times import known_ticks
 from relpfn.data.table import DataError, require_columns
 from relpfn.features.expressions import Column, Expression, Operation
 from relpfn.features.history import take
@@ -84,8 +85,7 @@ class ColumnsAsOf:
         finding = self.db.known.columns(table).get(column) if _is_dated(values) else None
         if finding is None or finding.verdict != "later":
             return times
-        ticks = to_ticks(values)
-        return np.maximum(times, np.where(ticks % DAY == 0, ticks + DAY - 1, ticks))  # midnight may mean all that day
+        return np.maximum(times, known_ticks(values))
 
 
 def evaluate(expression: Any, read: Callable[[Expression], Any]) -> Any:

@@ -50,8 +50,6 @@ class Relation:
         for path in (self.to_entity, self.to_item):
             rows, table = np.arange(len(times)), self.table
             for key in path:
-                if key not in db.links[table]:
-                    raise DataError(f"{table}.{key} was a link at fit, and is none in this database.")
                 rows, table = take(db.links[table][key], rows, -1), db.tables[table].foreign_keys[key]
                 times = np.maximum(times, take(db.times_of(table), rows, NEVER))
             ends.append(rows)
@@ -62,6 +60,8 @@ class Relation:
 
 def main_relation(db: Database, entity: str, items: str, events: str, via: tuple[str | None, str | None]) -> Relation:
     require_time(db, events)
+    if (rows := db.known.rows(events)).source == "unknown":
+        raise DataError(f"Nobody can say when the rows of {events!r} were known: {rows.evidence}.")
     relation = Relation(events, path_to(db, events, entity, via[0]), path_to(db, events, items, via[1]))
     if relation.to_entity == relation.to_item:
         raise DataError(f"One key of {events!r} leads to both the entity and the item. Pass via=(one, another).")
