@@ -329,12 +329,16 @@ class Database:
         #: the same, as when each row was known
         self.times = self.stamps | {name: known_ticks(dates[name]) for name in dates if self.tables[name].clockless}
         self._first_events: dict[str, np.ndarray] = {}
-        for name, older in parents_first(self):
-            if name not in self.row_times:
-                self.row_times[name] = judge_rows(self, name, older)
-            if links := self.row_times[name].links:
-                self.times[name] = inherit(self, name, links, self.times)
-                self.stamps[name] = self.times[name] if self.trusted else inherit(self, name, links, self.stamps)
+        for name in self.row_times:  # in a batch all are decided, parents first
+            self._inherit_time(name)
+        for name, older in parents_first(self) if self.whole else ():
+            self.row_times[name] = judge_rows(self, name, older)
+            self._inherit_time(name)
+
+    def _inherit_time(self, name: str) -> None:
+        if self.row_times[name].links:
+            self.times[name] = inherit(self, name, self.times)
+            self.stamps[name] = self.times[name] if self.trusted else inherit(self, name, self.stamps)
 
     def _report_rows_without_time(self) -> None:
         for name, times in self.times.items():

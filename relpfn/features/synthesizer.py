@@ -25,7 +25,7 @@ from relpfn.features.plan import Plan, Primitives, make_plan
 from relpfn.features.synthesis import Synthesis
 from relpfn.features.timing import calendar, repeated_cycles
 
-ADDED_BY_MAKE_LABELS = ("label", "window_end")
+ADDED_BY_MAKE_LABELS = ("label", "window_end", "known_at")
 FEW_LABELS = 20
 
 
@@ -211,10 +211,14 @@ class FeatureSynthesizer(TransformerMixin, BaseEstimator):
             raise DataError(f"rows.{column} belongs to the label, so it cannot be a feature too.")
         used = [self.key or db.tables[self.entity].primary_key, self.time, *named, *answers]
         # The rows may well be the entity table itself.
-        unused = [str(c) for c in rows if c not in used and c not in db.tables[self.entity].df]
+        unused = [c for c in rows if c not in used and c not in db.tables[self.entity].df]
+        if labels is not None:
+            unused = [
+                c for c in unused if rows[c].head(100).astype(str).tolist() != labels.head(100).astype(str).tolist()
+            ]
         if unused and not db.trusted:
             warnings.warn(
-                f"No feature reads these columns of rows: {', '.join(unused)}. "
+                f"No feature reads these columns of rows: {', '.join(map(str, unused))}. "
                 "Name a key under links=, and a fact that is known at the cutoff under columns=.",
                 DataWarning,
                 stacklevel=3,

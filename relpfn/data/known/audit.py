@@ -144,6 +144,9 @@ class Audit:
         doubts = changes_after_arrival(table.df[list(attributes)], born, end)
         passed = {column: ticks for column, ticks in dates.items() if found[column] is PASSED}
         suspects = {column: Suspect(table.df[column], kind) for column, kind in kinds.items()}
+        for column in (column for column in dates if found[column].verdict == "planned"):
+            lead = np.where(np.maximum(dates[column], born) == NEVER, np.nan, (dates[column] - born) // DAY)
+            suspects[column] = Suspect(pd.Series(lead), "number")
         doubts |= _with_hindsight(Hindsight(db, name), suspects, passed)
         for key, parent in table.foreign_keys.items():
             if parent != name and (attributes or dates):

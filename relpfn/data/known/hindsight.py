@@ -224,7 +224,7 @@ class Hindsight:
             yield f"the number of {table}", groups.counts
             yield f"the first of {table}", groups.reduce(np.fmax, age)
             yield f"the last of {table}", groups.last(age)
-            yield f"the time until the last of {table}", (moment - self.born[rows]) / DAY - groups.last(age)
+            yield f"the time until the last of {table}", np.floor((moment - self.born[rows]) / DAY - groups.last(age))
             for days in (30, 90, 365, int(span / DAY / 5)):
                 yield f"the number of {table} in {days} days", groups.sum(age < days)
             latest, total = np.fmin(latest, groups.last(age)), total + groups.counts

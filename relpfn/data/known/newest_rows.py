@@ -29,7 +29,8 @@ def changes_after_arrival(df: pd.DataFrame, times: np.ndarray, end: int) -> dict
         for column in (column for column in df if column not in found):
             chance = CHANCE_IF_NAMED if hints(column, STATE) else CHANCE
             for trait, holds, remainder in _traits(sample[column]):
-                if shares := _collapse(holds, remainder, largest, chance):
+                shares = _collapse(holds, remainder, largest, chance)
+                if shares and not _tells_the_time(sample[column]):
                     found[column] = (
                         f"it is {trait} in {shares[0]:.0%} of the newest rows and {shares[1]:.0%} of the rest"
                     )
@@ -55,6 +56,11 @@ def _samples(times: np.ndarray, end: int) -> Iterator[tuple[np.ndarray, int]]:
     rows, length = rows[np.argsort(times[rows])], SAMPLE // STRETCHES
     stops = np.linspace(length, len(rows), STRETCHES).astype(int)
     yield newest_first(np.concatenate([rows[stop - length : stop] for stop in stops])), length
+
+
+def _tells_the_time(values: pd.Series) -> bool:
+    """Whether values in time order change only now and then, as a row's own year does."""
+    return bool(np.count_nonzero(np.diff(pd.factorize(values)[0])) <= 3 + len(values) // 200 and values.notna().all())
 
 
 def _traits(values: pd.Series) -> Iterator[tuple[str, np.ndarray, float]]:

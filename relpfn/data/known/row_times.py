@@ -25,6 +25,7 @@ class RowTime(NamedTuple):
     source: Literal["column", "parents", "first event", "always", "unknown"]
     evidence: str = ""
     links: tuple[str, ...] = ()
+    main: str | None = None  # the one of them without which a row has no time
 
 
 class Events(NamedTuple):
@@ -70,6 +71,14 @@ def parents_first(db: "Database") -> Iterator[tuple[str, dict[str, str]]]:
 
 def judge_rows(db: "Database", name: str, links: dict[str, str]) -> RowTime:
     """How to date an undated table. Its parents have been dated by now, where they can be."""
+    dating = _judge_rows(db, name, links)
+    # A line without its order has no date. One without a coupon has, as has a customer without a campaign.
+    if not dating.links or any(db.tables[child].time_column for child, _ in db.children(name)):
+        return dating
+    return dating._replace(main=max(dating.links, key=lambda key: len(db.times[links[key]])))
+
+
+def _judge_rows(db: "Database", name: str, links: dict[str, str]) -> RowTime:
     table, dated = db.tables[name], tuple(key for key, parent in links.items() if parent in db.times)
     keys = set(table.foreign_keys)
     if db.trusted or keys & set(table.fixed):
@@ -90,16 +99,13 @@ def judge_rows(db: "Database", name: str, links: dict[str, str]) -> RowTime:
     return RowTime("unknown", f"it has no time, and {doubts[0] if doubts else 'neither have its parents'}")
 
 
-def inherit(db: "Database", name: str, links: tuple[str, ...], times: dict[str, np.ndarray]) -> np.ndarray:
+def inherit(db: "Database", name: str, times: dict[str, np.ndarray]) -> np.ndarray:
     """A row exists once all its timed parents do."""
-    table = db.tables[name]
+    table, dating = db.tables[name], db.row_times[name]
     time = np.full(len(table.df), ALWAYS)
-    # A line without its order has no date. One without a coupon has, as has a customer without a campaign.
-    is_entity = any(db.tables[child].time_column for child, _ in db.children(name))
-    main = None if is_entity else max(links, key=lambda key: len(times[table.foreign_keys[key]]))
-    for key in links:
+    for key in dating.links:
         inherited = np.append(times[table.foreign_keys[key]], NEVER)[db.links[name][key]]
-        if key != main:
+        if key != dating.main:
             inherited[table.df[key].isna().to_numpy()] = ALWAYS
         time = np.maximum(time, inherited)
     return time

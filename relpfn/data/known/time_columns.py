@@ -55,7 +55,9 @@ class _Dates:
     def beside_children(self, name: str, column: str) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each dated child table: its rows' latest complete dates, and their parents' `column`."""
         pairs = []
-        for child in self.frames:
+        for child, df in self.frames.items():
+            if child in self.parents(name).values() and len(df) < len(self.frames[name]):
+                continue  # a customer that points at its last order is still the order's parent
             complete = [ticks for ticks in self.ticks[child].values() if not _is_gappy(ticks)]
             for key in (key for key, parent in self.parents(child).items() if parent == name and complete):
                 rows = self.sample(child)
@@ -110,12 +112,27 @@ def _earliest(name: str, ticks: dict[str, np.ndarray]) -> str:
     named = [column for column in columns if hints(column, STARTED)]
     if len(named) == 1:
         return named[0]
-    first = min(columns, key=lambda column: float(np.mean(ticks[column] // DAY, where=ticks[column] != NEVER)))
+    missing = {column: (ticks[column] == NEVER).mean() for column in columns}
+    columns = [column for column in columns if missing[column] <= min(missing.values()) + 0.01]
+    complete = np.all([ticks[column] != NEVER for column in columns], axis=0)
+    ticks = {column: ticks[column][complete] for column in columns}
+    columns = [c for c in columns if not any(_looks_back(ticks[c], ticks[other]) for other in columns)] or columns
+    first = min(columns, key=lambda column: float(np.mean(ticks[column] // DAY)))
     if any((ticks[other] // DAY < ticks[first] // DAY).mean() > 0.05 for other in columns):
         raise _ask(name, columns, "could each date its rows")
     same_day = [other for other in columns if (ticks[other] // DAY == ticks[first] // DAY).mean() > 0.95]
     with_clock = [other for other in same_day if (ticks[other] % DAY).any()] or same_day
     return min(with_clock, key=lambda column: float(np.mean(ticks[column] - ticks[first], dtype=float)))
+
+
+def _looks_back(earlier: np.ndarray, later: np.ndarray) -> bool:
+    """Whether rows arrive at the later date, as a claim does after its accident.
+
+    The date at which rows arrive stops short at the end of the data, and the other thins out towards its own end.
+    """
+    lag = np.median(later - earlier)
+    thinned, sudden = ((ticks > ticks.max() - lag / 2).sum() for ticks in (earlier, later))
+    return bool(lag > DAY and sudden >= 10 and sudden > 2.5 * thinned)
 
 
 def _is_gappy(ticks: np.ndarray) -> bool:
