@@ -1,16 +1,16 @@
+import json
 import pickle
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
-from sklearn.datasets import load_wine
+from scipy.special import expit, softmax
+from sklearn.datasets import load_digits, load_wine
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from relpfn import DataError, DataWarning, PFNClassifier
-from relpfn.estimators.regressor import PFNRegressor
+from relpfn import DataError, DataWarning, PFNClassifier, PFNRegressor
 from relpfn.model.checkpoint import build, save_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::relpfn.DataWarning")
@@ -43,7 +43,7 @@ def test_several_classes_with_text_labels():
 def test_rare_positives_stay_in_sampled_contexts_and_calibrated():
     x, y, chance = logistic(30_000, shift=-8.6)
     model = PFNClassifier(context_size=512).fit(x, y)
-    assert y.mean() < 0.003 and sum(context.y.sum() for context in model.contexts_) >= 2 * y.sum()
+    assert y.mean() < 0.003 and sum(context.y.sum() for context in model.contexts_) >= 2 * y.sum()  # once a draw
     found = model.predict_proba(x[:3000])[:, 1]
     assert 0.4 < found.mean() / y.mean() < 2.5
     assert roc_auc_score(chance[:3000] > 0.01, found) > 0.95
@@ -123,3 +123,58 @@ def test_the_paper_backbone_and_a_model_fitted_for_a_gpu_load_on_a_cpu(tmp_path)
     (tmp_path / "w.safetensors").unlink()
     assert "_reader" not in model.__getstate__()
     np.testing.assert_allclose(pickle.loads(pickle.dumps(model)).predict_proba(x), model.predict_proba(x), atol=1e-5)
+
+
+def test_a_device_that_is_absent_is_refused():
+    with pytest.raises(ValueError, match="no device 'cuda:7'"):
+        PFNClassifier(device="cuda:7").fit(*logistic(20)[:2])
+
+
+def test_long_contexts_score_a_row_alike_in_any_batch_and_close_to_float32():
+    x, y, _ = logistic(2000)
+    model = PFNClassifier(context_size=1024).fit(x[:1300], y[:1300])
+    together = model.predict_proba(x[1300:])
+    np.testing.assert_allclose(model.predict_proba(x[[1999, 1301]]), together[[-1, 1]], atol=1e-6)
+    exact = model.set_params(precision="float32").fit(x[:1300], y[:1300]).predict_proba(x[1300:])
+    assert np.abs(together - exact).mean() < 0.005
+
+
+def test_a_date_is_read_as_it_was_at_fit_even_where_one_row_is_ambiguous():
+    days = pd.Series(pd.date_range("2023-01-01", periods=300))
+    x = pd.DataFrame({"day": days.dt.strftime("%d/%m/%Y")})
+    model = PFNClassifier().fit(x, days.dt.month > 5)
+    assert model.predict(pd.DataFrame({"day": ["09/02/2023", "02/09/2023"]})).tolist() == [False, True]
+
+
+def test_many_classes_gain_from_being_compared_by_their_odds():
+    x, y = load_digits(return_X_y=True)
+    order = np.random.default_rng(0).permutation(len(y))
+    train, test = order[:300], order[300:600]
+    model = PFNClassifier().fit(x[train, 16:48], y[train])
+    logits = model.decision_function(x[test, 16:48])
+    chances = softmax(logits, axis=1)
+    np.testing.assert_allclose(chances[:5], model.predict_proba(x[test[:5], 16:48]), atol=1e-6)
+    model.rivalry_ = 0.0  # each class against the rest, merely normalised
+    assert log_loss(y[test], chances) < log_loss(y[test], model.predict_proba(x[test, 16:48]))
+
+
+def test_counts_and_amounts_are_pointed_to_the_regressor():
+    x, rng = logistic(300)[0], np.random.default_rng(0)
+    for y in (rng.lognormal(size=300), rng.integers(1000, size=300)):
+        with pytest.raises(DataError, match="use PFNRegressor"):
+            PFNClassifier().fit(x, y)
+    with pytest.warns(DataWarning, match="looks like a count"):
+        PFNClassifier().fit(x, rng.poisson(2.5, 300))
+
+
+@pytest.mark.parametrize("estimator", [PFNClassifier, PFNRegressor])
+def test_an_exported_model_is_restored_through_json_and_needs_only_the_columns_it_reads(estimator):
+    x, y, _ = logistic(400, 12)
+    frame = pd.DataFrame(x).add_prefix("x").assign(kind=np.resize(["a", "b"], 400))
+    model = estimator(context_size=128, max_features=4).fit(frame, y, times=np.arange(400))
+    header, arrays = model.export()
+    restored = estimator.restore(json.loads(json.dumps(header, allow_nan=False)), arrays)
+    assert {"x1", "x11"} <= set(restored.columns_read_) and len(restored.columns_read_) <= 6
+    answer = "predict_proba" if estimator is PFNClassifier else "predict"
+    np.testing.assert_array_equal(getattr(restored, answer)(frame[model.columns_read_]), getattr(model, answer)(frame))
+    assert set(restored.feature_importances().index[:2]) == {"x1", "x11"}

@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
+from scipy.stats import norm
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import cross_val_predict
 from torch import nn
 
-from relpfn import load_model, load_rdbpfn
-from relpfn.model import mixers
+from relpfn import DataError, load_model, load_rdbpfn
+from relpfn.model import heads, mixers
 from relpfn.model.cells import describe_context, describe_queries
-from relpfn.model.checkpoint import DEFAULT_WEIGHTS, build, save_model
+from relpfn.model.checkpoint import SHIPPED, build, save_model
 
 
 def task(rows=90, context=60, columns=5):
@@ -18,14 +21,16 @@ def task(rows=90, context=60, columns=5):
     return torch.tensor(x, dtype=torch.float32), torch.tensor(rng.random((2, context)) < 0.4, dtype=torch.float32)
 
 
-@pytest.fixture(params=["transformer", "kernel_net"])
+@pytest.fixture(params=["transformer", *SHIPPED])
 def model(request):
-    return load_model() if request.param == "kernel_net" else build("transformer", {"layers": 2}).eval()
+    return (
+        load_model(SHIPPED[request.param]) if request.param in SHIPPED else build("transformer", {"layers": 2}).eval()
+    )
 
 
 def test_sizes():
     assert sum(p.numel() for p in build("transformer", {}).parameters()) == 692_738
-    assert DEFAULT_WEIGHTS.stat().st_size < 5_000_000
+    assert sum(path.stat().st_size for path in SHIPPED.values()) < 5_000_000
 
 
 @torch.no_grad()
@@ -105,3 +110,36 @@ def test_checkpoints_round_trip_and_newer_formats_are_refused(model, tmp_path):
     save_file({}, path, {"relpfn": json.dumps({"format": 99})})
     with pytest.raises(ValueError, match="upgrade relpfn"):
         load_model(path)
+
+
+@pytest.mark.parametrize("damage", ["a weight", "a setting", "cut short"])
+def test_a_damaged_checkpoint_is_refused_by_name(tmp_path, damage):
+    path = tmp_path / "mine.safetensors"
+    save_model(load_model(), path)
+    whole = path.read_bytes()
+    changed = {
+        "a weight": whole[:-9] + bytes([whole[-9] ^ 1]) + whole[-8:],
+        "a setting": whole.replace(b": 128", b": 120", 1),
+        "cut short": whole[:-100],
+    }
+    path.write_bytes(changed[damage])
+    with pytest.raises(DataError, match="mine.safetensors is damaged"):
+        load_model(path)
+
+
+def test_the_linear_guess_equals_a_ridge_regression_refitted_without_each_row(monkeypatch):
+    monkeypatch.setattr(heads, "PENALTIES", (0.05, 1000.0))
+    rng = np.random.default_rng(0)
+    terms = rng.normal(size=(30, 4))
+    y = terms @ rng.normal(size=4) + rng.normal(size=30) / 3
+    answers, coefficients = heads._ridge(torch.tensor(terms.T)[None], torch.tensor(y)[None])
+    ridge = Ridge(alpha=0.05 * 30, fit_intercept=False)
+    np.testing.assert_allclose(answers[0], cross_val_predict(ridge, terms, y, cv=30), atol=1e-9)
+    np.testing.assert_allclose(coefficients[0], ridge.fit(terms, y).coef_, atol=1e-9)
+
+
+def test_the_numeric_loss_is_least_at_the_true_quantiles():
+    target = torch.tensor(norm.ppf((np.arange(2000) + 0.5) / 2000))[None]
+    true = torch.tensor(norm.ppf(heads.LEVELS)).expand(1, 2000, -1)
+    best, *others = (heads.Number().loss(answer, target) for answer in (true, true + 0.1, true * 0.9, true * 1.1))
+    assert best < min(others)

@@ -8,8 +8,9 @@ from pydantic import TypeAdapter
 
 from relpfn.model import trainer
 from relpfn.model.checkpoint import build, load_model, read_header
+from relpfn.model.heads import LEVELS
 from relpfn.model.muon import orthogonalise
-from relpfn.model.recipe import Phase, Recipe, sample_batch
+from relpfn.model.recipe import Phase, Recipe, sample_batch, train_numeric, train_recipe
 from relpfn.model.trainer import Optimiser, train
 from relpfn.settings import read_settings
 
@@ -64,3 +65,22 @@ def test_the_shipped_weights_come_from_the_recipe(root):
     recipe = read_settings(Recipe, root / "params" / "model.yaml")
     yes_no = TypeAdapter(Recipe).validate_python(read_header()["record"]["recipe"])
     assert replace(yes_no, numeric_phases=recipe.numeric_phases) == recipe
+
+
+@pytest.mark.parametrize("relational", [0.0, 1.0])
+def test_numeric_batches_are_on_the_scale_of_their_context(relational):
+    phase = Phase(1, CASES[0][2], (64,), (10,), queries=32, batch=1, relational=relational)
+    target = np.concatenate([sample_batch(phase, (0, 0), step, numeric=True).target for step in range(3)])
+    np.testing.assert_allclose(target[:, :64].mean(1), 0, atol=1e-5)
+    np.testing.assert_allclose(target[:, :64].std(1), 1, atol=0.02)
+    assert max(len(np.unique(labels)) for labels in target) > 2
+
+
+def test_a_recipe_makes_both_networks(tmp_path):
+    phase = Phase(2, CASES[0][2], (32,), (4,), queries=16, batch=1)
+    recipe = Recipe(0, SMALL, (phase,), numeric_phases=(phase,))
+    (classifier,) = train_recipe(recipe, tmp_path)
+    (numeric,) = train_numeric(recipe, classifier, tmp_path)
+    x, y = torch.randn(1, 12, 3), torch.arange(8.0)[None] % 2
+    assert load_model(classifier)(x, y).shape == (1, 4)
+    assert load_model(numeric)(x, y).shape == (1, 4, len(LEVELS))

@@ -1,6 +1,6 @@
-"""Prediction, training and generation, each beside its baseline."""
+"""Prediction and generation, each beside its baseline."""
 
-import runpy
+import sys
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -12,44 +12,48 @@ import torch
 
 from benchmarks.speed.timing import PEERS, comparison, run_script, seconds
 from relpfn.estimators.classifier import PFNClassifier
-from relpfn.model.checkpoint import build, load_model
-from relpfn.model.trainer import Batch, Optimiser, train_step
+from relpfn.model.checkpoint import build
 from relpfn.prior.plurel import sample_database, sample_table
 from relpfn.threads import one_thread
 
 TABLES, DATABASES = 110, 6
+RELATIONAL_SCRIPT = PEERS / "relational_rows.py"
 
 
-def compare_prediction(prototype: Path | None) -> Iterator[dict[str, Any]]:
-    """`prototype` is a Python file with plain `CellTransformer` and `KernelNet` modules to compare with."""
-    name = "prototype transformer" if prototype else "our transformer, float32"
-    baseline = (runpy.run_path(str(prototype))["CellTransformer"]() if prototype else build("transformer", {})).eval()
-    for rows, columns in ((1024, 30), (128, 8), (2048, 50)):
-        x, y, _ = _batch(1, 2 * rows, columns)
-        ours = seconds(partial(_fit_and_predict, x[0], y[0, :rows]), 9)
-        with torch.no_grad():
-            theirs = seconds(partial(baseline, torch.tensor(x), torch.tensor(y[:, :rows])), 3 if rows < 2048 else 1)
-        yield comparison("prediction", f"{rows} + {rows} rows, {columns} columns", ours, name, theirs)
-
-
-def compare_training(prototype: Path) -> Iterator[dict[str, Any]]:
-    """Our whole step beside the prototype's forward and backward pass in float32, its optimiser left out."""
-    classes = runpy.run_path(str(prototype))
-    transformer, kernel_net = build("transformer", {}), load_model().train()
-    for name, model, optimiser, shape, context in (
-        ("CellTransformer", transformer, "schedule_free", (8, 150, 12), 104),
-        ("CellTransformer", transformer, "schedule_free", (8, 128, 30), 96),
-        ("KernelNet", kernel_net, "muon", (16, 448, 20), 320),
-        ("KernelNet", kernel_net, "muon", (6, 1152, 30), 1024),
-    ):
-        batch, baseline = _batch(*shape)._replace(context=context), classes[name]()
-        ours = seconds(partial(train_step, model, Optimiser(optimiser, 1e-4).build(model), batch), 5)  # type: ignore[arg-type]
-        theirs = seconds(partial(_forward_and_backward, baseline, batch), 3)
-        sizes = [sum(p.numel() for p in m.parameters()) for m in (model, baseline)]
-        case = f"{name}, {shape[0]} tables of {shape[1]} x {shape[2]}"
-        yield comparison(
-            "training step", case, ours, "prototype", theirs, f"parameters: ours {sizes[0]}, peer {sizes[1]}"
+def compare_prediction() -> Iterator[dict[str, Any]]:
+    """`PFNClassifier` fits and predicts, beside the paper's backbone at its published size."""
+    transformer = build("transformer", {})
+    for rows, columns in ((1024, 30), (128, 8), (2048, 40)):
+        rng = np.random.default_rng(0)
+        x = rng.standard_normal((2 * rows, columns), np.float32)
+        y = x[:rows, 0] + rng.normal(size=rows) > 0
+        ours = seconds(partial(_fit_and_predict, PFNClassifier(device="cpu"), x, y), 9)
+        case, tensors = (
+            f"{rows} + {rows} rows, {columns} columns",
+            (torch.tensor(x)[None], torch.tensor(y).float()[None]),
         )
+        with torch.no_grad():
+            theirs = seconds(partial(transformer, *tensors), 3 if rows < 2048 else 1)
+        yield comparison("prediction", case, ours, "our CellTransformer, float32", theirs)
+        if rows == 1024:
+            theirs = seconds(partial(_fit_and_predict, PFNClassifier(transformer, device="cpu"), x, y), 3)
+            yield comparison("prediction", case, ours, "our CellTransformer, at the same precision", theirs)
+
+
+def compare_relational(released: Path) -> Iterator[dict[str, Any]]:
+    """Default settings on one core, features included: who will stop playing, in the baseball database."""
+    ours, theirs = (
+        run_script("env", f"PYTHONPATH={checkout.resolve()}", "OMP_NUM_THREADS=1", sys.executable, RELATIONAL_SCRIPT)
+        for checkout in (Path(__file__).parents[2], released)
+    )
+    for result in (ours, theirs):
+        if "error" in result:
+            raise RuntimeError(f"{RELATIONAL_SCRIPT.name} failed: {result['error']}")
+    note = f"ROC-AUC {ours['auc']:.4f}, and {theirs['auc']:.4f} as released"
+    yield comparison("relational fit", f"{ours['train']:,} rows", ours["fit"], "relpfn 0.1", theirs["fit"], note)
+    yield comparison(
+        "relational prediction", f"{ours['test']:,} rows", ours["predict"], "relpfn 0.1", theirs["predict"], note
+    )
 
 
 def compare_generation(python: Path) -> Iterator[dict[str, Any]]:
@@ -67,15 +71,5 @@ def compare_generation(python: Path) -> Iterator[dict[str, Any]]:
     yield comparison("generation", "default databases, a million cells", per_million[0], "plurel", per_million[1])
 
 
-def _batch(tables: int, rows: int, columns: int) -> Batch:
-    rng = np.random.default_rng(0)
-    x = rng.standard_normal((tables, rows, columns), np.float32)
-    return Batch(x, (x[..., 0] + rng.normal(size=(tables, rows)) > 0).astype(np.float32), 0)
-
-
-def _fit_and_predict(x: np.ndarray, y: np.ndarray) -> None:
-    PFNClassifier(device="cpu").fit(x[: len(y)], y).predict_proba(x[len(y) :])
-
-
-def _forward_and_backward(model: torch.nn.Module, batch: Batch) -> None:
-    model(torch.tensor(batch.x), torch.tensor(batch.target[:, : batch.context])).sum().backward()
+def _fit_and_predict(model: PFNClassifier, x: np.ndarray, y: np.ndarray) -> None:
+    model.fit(x[: len(y)], y).predict_proba(x[len(y) :])

@@ -9,9 +9,10 @@ from scipy.stats import rankdata
 
 from relpfn.data.database import Database
 from relpfn.data.dates import DAY
+from relpfn.features.answers import measure_events
 from relpfn.features.history import Queries
-from relpfn.features.labels import Events, measure_events
 from relpfn.features.plan import make_plan
+from relpfn.features.questions import Events
 from relpfn.features.synthesis import Synthesis
 from relpfn.prior.activity import DAYS, PERIODS, START, sample_event_database
 from relpfn.prior.tabular import Example, log_uniform
