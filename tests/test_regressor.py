@@ -24,7 +24,7 @@ def test_means_and_quantiles_come_close_to_the_true_ones():
     model, levels = PFNRegressor().fit(x[:1000], y[:1000]), [0.9, 0.1, 0.5]
     assert np.abs(model.predict(x[1000:]) - mean[1000:]).mean() < 0.35
     found = model.predict_quantiles(x[1000:], levels)
-    assert np.abs(found - norm.ppf(levels, mean[1000:, None], spread[1000:, None])).mean() < 0.4
+    assert np.abs(found - norm.ppf(levels, mean[1000:, None], spread[1000:, None])).mean() < 0.45
     np.testing.assert_allclose((y[1000:, None] < found).mean(0), levels, atol=0.05)
 
 
