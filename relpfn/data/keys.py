@@ -39,6 +39,11 @@ def find_rows(keys: pd.Series, index: pd.Index, where: str) -> np.ndarray:
     return np.append(index.get_indexer(wanted), -1)[codes]
 
 
+def distinct_index(keys: pd.Series, where: str) -> pd.Index:
+    """Any keys, each once and ready for `find_rows`."""
+    return _canonical(pd.Index(keys.unique()).dropna(), where).unique()
+
+
 def distinct_keys(keys: pd.Series, where: str) -> pd.Series:
     """One spelling of each key, in order."""
     distinct = keys.dropna().drop_duplicates()

@@ -6,10 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from relpfn.data.arrow import to_frame
-from relpfn.data.sources.stored import Link, QueriedTable, pick, short_names
+from relpfn.data.sources.stored import PIECE, Among, Link, QueriedTable, Since, pick, short_names
 from relpfn.data.table import DataError, DataWarning
 
 TABLES = "select table_schema, table_name, table_type = 'VIEW' from information_schema.tables order by all"
@@ -18,18 +20,39 @@ KEYS = """select schema_name, table_name, constraint_column_names, referenced_ta
 
 
 class DuckTable(QueriedTable):
-    def __init__(self, name: str, path: Path, schema: str, table: str, columns: Sequence[str]) -> None:
+    def __init__(self, name: str, path: Path, quoted: str, types: dict[str, str], is_view: bool) -> None:
         super().__init__(name)
-        self.path, self.quoted, self._columns = path, f"{_quote(schema)}.{_quote(table)}", list(columns)
+        self.path, self.quoted, self.types, self.is_view = path.resolve(), quoted, types, is_view
 
     @property
     def columns(self) -> list[str]:
-        return self._columns
+        return list(self.types)
 
     def fetch(self, columns: Sequence[str]) -> pd.DataFrame:
         with _connect(self.path) as connection:
-            query = f"select {', '.join(map(_quote, columns))} from {self.quoted}"
-            return to_frame(connection.sql(query).to_arrow_table())
+            return to_frame(connection.sql(self._select(columns)).to_arrow_table())
+
+    def count(self) -> int:
+        with _connect(self.path) as connection:
+            return int(connection.sql(f"select count(*) from {self.quoted}").fetchone()[0])
+
+    def some_rows(self, columns: Sequence[str], size: int) -> pd.DataFrame:
+        with _connect(self.path) as connection:
+            return to_frame(connection.sql(self._select(columns)).limit(size).to_arrow_table())
+
+    def scan(self, columns: Sequence[str], hint: Among | Since | None = None) -> Iterator[pd.DataFrame]:
+        with _connect(self.path) as connection:
+            query, kind = self._select(columns), "" if hint is None else self.types[hint.column]
+            if isinstance(hint, Among) and hint.keys.dtype == np.int64 and kind in ("INTEGER", "BIGINT"):
+                connection.register("relpfn_keys", pa.table({"key": hint.keys.to_numpy()}))
+                query += f" where {_quote(hint.column)} in (from relpfn_keys)" + ("" if self.is_view else " order by rowid")
+            elif isinstance(hint, Since) and kind.startswith(("TIMESTAMP", "DATE")):
+                query += f" where {_quote(hint.column)} >= timestamp '{hint.moment.isoformat()}'"
+            for batch in connection.sql(query).to_arrow_reader(PIECE):
+                yield to_frame(pa.table(batch))
+
+    def _select(self, columns: Sequence[str]) -> str:
+        return f"select {', '.join(map(_quote, columns))} from {self.quoted}"
 
 
 @contextmanager
@@ -48,8 +71,9 @@ def open_duckdb(path: Path, wanted: Sequence[str] | None) -> Iterator[dict[str, 
         places = list(dict.fromkeys(by_name[name] for name in pick(list(by_name), wanted)))
         tables = {}
         for name, (schema, table) in zip(short_names(places), places, strict=True):
-            columns = connection.sql(f"from {_quote(schema)}.{_quote(table)}").columns
-            tables[schema, table.lower()] = DuckTable(name, path, schema, table, columns)
+            quoted = f"{_quote(schema)}.{_quote(table)}"
+            types = {column: kind for column, kind, *_ in connection.sql(f"describe {quoted}").fetchall()}
+            tables[schema, table.lower()] = DuckTable(name, path, quoted, types, (schema, table, True) in found)
         for schema, table, own, parent, theirs in connection.sql(KEYS).fetchall():
             child = tables.get((schema, table.lower()))
             if child is not None and parent is None:

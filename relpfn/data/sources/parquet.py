@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 
 from relpfn.data.arrow import to_frame
-from relpfn.data.sources.stored import QueriedTable
+from relpfn.data.sources.stored import PIECE, POSITION, Among, QueriedTable, Since
 from relpfn.data.table import DataError
 
 # In nanoseconds, the default, Spark's year 9999 wraps round to 1816.
@@ -40,6 +42,62 @@ class ParquetTable(QueriedTable):
     def fetch(self, columns: Sequence[str]) -> pd.DataFrame:
         with _reading(self.folder or self.files[0]):
             return to_frame(self.dataset.to_table(list(columns)))
+
+    def count(self) -> int:
+        return int(self._starts[-1])
+
+    def some_rows(self, columns: Sequence[str], size: int) -> pd.DataFrame:
+        groups = self._groups[:: len(self._groups) // 8 + 1]  # from all over, since files are often in order of time
+        with _reading(self.folder or self.files[0]):
+            scanners = [group.scanner(self.dataset.schema, list(columns)) for group in groups]
+            return to_frame(pa.concat_tables(scanner.head(size // len(groups)) for scanner in scanners))
+
+    def scan(self, columns: Sequence[str], hint: Among | Since | None = None) -> Iterator[pd.DataFrame]:
+        with _reading(self.folder or self.files[0]):
+            for number in self._groups_for(hint):
+                start, group = int(self._starts[number]), self._groups[number]
+                for batch in group.to_batches(self.dataset.schema, list(columns), batch_size=PIECE, batch_readahead=1):
+                    positions = pd.RangeIndex(start, start + len(batch), name=POSITION)
+                    yield to_frame(pa.table(batch)).set_axis(positions)
+                    start += len(batch)
+
+    def seeks(self, column: str, keys: pd.Index) -> bool:
+        """It does if the files are nearly sorted by `column`: their row groups then hardly overlap."""
+        ranges = self._ranges(column)
+        if keys.dtype != np.int64 or not all(isinstance(low, int) for low, _ in ranges):
+            return False
+        span = max(high for _, high in ranges) - min(low for low, _ in ranges)
+        return bool(sum(high - low for low, high in ranges) <= 2 * span)
+
+    @cached_property
+    def _groups(self) -> list[ds.ParquetFileFragment]:
+        with _reading(self.folder or self.files[0]):
+            return [group for piece in self.dataset.get_fragments() for group in piece.split_by_row_group()]
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return np.cumsum([0, *(group.row_groups[0].num_rows for group in self._groups)])
+
+    def _ranges(self, column: str) -> list[tuple[Any, Any]]:
+        """Each row group's least and greatest value, or None where the file does not say."""
+        noted = [(group.row_groups[0].statistics or {}).get(column, {}) for group in self._groups]
+        return [(extremes.get("min"), extremes.get("max")) for extremes in noted]
+
+    def _groups_for(self, hint: Among | Since | None) -> Sequence[int]:
+        if isinstance(hint, Among) and hint.keys.dtype == np.int64:
+            keys = np.sort(hint.keys)
+            return [
+                number
+                for number, (low, high) in enumerate(self._ranges(hint.column))
+                if not isinstance(low, int) or keys.searchsorted(low) < keys.searchsorted(high, "right")
+            ]
+        if isinstance(hint, Since):
+            return [
+                number
+                for number, (_, high) in enumerate(self._ranges(hint.column))
+                if not isinstance(high, datetime) or high.replace(tzinfo=None) >= hint.moment
+            ]
+        return range(len(self._groups))
 
     def read(self) -> pd.DataFrame:
         df = super().read()

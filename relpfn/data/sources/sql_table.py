@@ -1,8 +1,12 @@
 """Fetch the rows of a SQL table, whatever its cells hold."""
 
-from collections.abc import Iterator, Sequence
+import json
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal
+from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -12,12 +16,14 @@ import sqlalchemy as sql
 from sqlalchemy.dialects import postgresql
 
 from relpfn.data.arrow import FIRST_MOMENT, LAST_MOMENT, iso_moments, to_series
+from relpfn.data.keys import GUID
 from relpfn.data.sources.cells import convert_cells
 from relpfn.data.sources.passwords import without_secrets
-from relpfn.data.sources.stored import QueriedTable
+from relpfn.data.sources.stored import PIECE, Among, QueriedTable, Since
 from relpfn.data.table import DataError
 
-CHUNK = 20_000  # rows held as Python objects at a time
+BLOCK = 20_000  # rows held as Python objects at a time
+MAX_KEYS = 1000  # in one IN list, which is all that Oracle takes
 SNAPSHOT: dict[str, dict[str, Any]] = {
     "postgresql": {"isolation_level": "REPEATABLE READ", "postgresql_readonly": True},
     "mysql": {"isolation_level": "REPEATABLE READ"},
@@ -70,8 +76,56 @@ class SqlTable(QueriedTable):
         return list(self.types)
 
     def fetch(self, columns: Sequence[str]) -> pd.DataFrame:
-        query = sql.select(*map(self._selected, columns)).select_from(self.table)
-        return self._frame(columns, [query])
+        return self._frame(columns, self._blocks(self._select(columns)))
+
+    def count(self) -> int:
+        ((rows,),) = chain.from_iterable(self._blocks(sql.select(sql.func.count()).select_from(self.table)))
+        return int(rows)
+
+    def some_rows(self, columns: Sequence[str], size: int) -> pd.DataFrame:
+        return self._frame(columns, self._blocks(self._select(columns).limit(size)))
+
+    def scan(self, columns: Sequence[str], hint: Among | Since | None = None) -> Iterator[pd.DataFrame]:
+        query = self._select(columns).order_by(*(self.table.c[name] for name in self.primary_key if name in self.types))
+        blocks = chain.from_iterable(self._blocks(query.where(condition)) for condition in self._conditions(hint))
+        for first in blocks:
+            yield self._frame(columns, chain([first], islice(blocks, PIECE // BLOCK - 1)))
+
+    def seeks(self, column: str, keys: pd.Index) -> bool:
+        with self.server.snapshot() as connection, warnings.catch_warnings(action="ignore", category=sql.exc.SAWarning):
+            indexes = sql.inspect(connection).get_indexes(self.table.name, self.table.schema)
+        leading = [*self.primary_key[:1], *(index["column_names"][0] for index in indexes)]
+        return column in leading and self._compares_alike(column, keys)
+
+    def _compares_alike(self, column: str, keys: pd.Index) -> bool:
+        """Whether the server would match `keys` as we do, to whom '007' is 7 and a GUID has no letter case."""
+        kind = self.types[column]
+        if keys.dtype == np.int64:
+            return isinstance(kind, sql.Integer | sql.Numeric)
+        if isinstance(kind, sql.Uuid):
+            return bool(keys.str.fullmatch(GUID).all())
+        is_text = isinstance(kind, sql.String) and not isinstance(kind, sql.Enum)
+        return is_text and not keys.str.fullmatch(GUID).any()
+
+    def _conditions(self, hint: Among | Since | None) -> list[sql.ColumnElement[bool]]:
+        """Each is for one query. The keys travel as parameters, never as part of its text."""
+        dialect = self.server.engine.dialect.name
+        if isinstance(hint, Since) and isinstance(self.types[hint.column], sql.DateTime) and dialect != "sqlite":
+            return [self.table.c[hint.column] >= hint.moment]
+        if not isinstance(hint, Among) or not self._compares_alike(hint.column, hint.keys):
+            return [sql.true()]
+        column, keys = self.table.c[hint.column], hint.keys.tolist()
+        if dialect == "postgresql":
+            kind = sql.BigInteger() if hint.keys.dtype == np.int64 else sql.Text()
+            array = sql.literal(keys, sql.ARRAY(kind))
+            is_uuid = isinstance(self.types[hint.column], sql.Uuid)
+            return [column == sql.any_(sql.cast(array, sql.ARRAY(sql.Uuid())) if is_uuid else array)]
+        if dialect == "sqlite":
+            return [column.in_(sql.select(sql.func.json_each(json.dumps(keys)).table_valued("value")))]
+        return [column.in_(keys[start : start + MAX_KEYS]) for start in range(0, len(keys), MAX_KEYS)]
+
+    def _select(self, columns: Sequence[str]) -> sql.Select[Any]:
+        return sql.select(*map(self._selected, columns)).select_from(self.table)
 
     def _selected(self, name: str) -> sql.ColumnElement[Any]:
         """The column, in a form that the driver can hand over."""
@@ -85,18 +139,25 @@ class SqlTable(QueriedTable):
             return sql.cast(column, sql.Numeric).label(name)
         return sql.cast(column, sql.Text).label(name) if isinstance(kind, sql.JSON | sql.Uuid | sql.ARRAY) else column
 
-    def _frame(self, columns: Sequence[str], queries: Sequence[sql.Select[Any]]) -> pd.DataFrame:
+    def _blocks(self, query: sql.Select[Any]) -> Iterator[list[Any]]:
+        with (
+            self.server.snapshot(f"table {self.name!r} of ") as connection,
+            connection.execute(query, execution_options={"stream_results": True, "max_row_buffer": BLOCK}) as result,
+        ):
+            if connection.dialect.name == "sqlite":  # SQLAlchemy's own rows would take as long again
+                yield from iter(partial(result.cursor.fetchmany, BLOCK), [])
+            else:
+                yield from (list(map(tuple, rows)) for rows in result.partitions(BLOCK))
+
+    def _frame(self, columns: Sequence[str], blocks: Iterable[list[Any]]) -> pd.DataFrame:
         chunks: dict[str, list[pa.Array]] = {name: [] for name in columns}
         mixed = set()
-        with self.server.snapshot(f"table {self.name!r} of ") as connection:
-            for query in queries:
-                with connection.execute(query) as result:
-                    while rows := result.cursor.fetchmany(CHUNK):  # SQLAlchemy's own rows would take as long again
-                        cells = pd.DataFrame(rows, dtype=object).to_numpy()
-                        for name, values in zip(columns, cells.T, strict=True):
-                            typed = _typed(values)
-                            chunks[name].append(_as_text(values) if typed is None else typed)
-                            mixed |= {name} if typed is None else set()
+        for rows in blocks:
+            for name, values in zip(columns, pd.DataFrame(rows, dtype=object).to_numpy().T, strict=True):
+                typed = _typed(values)
+                if typed is None:
+                    mixed.add(name)
+                chunks[name].append(_as_text(values) if typed is None else typed)
         return pd.DataFrame({name: self._series(name, chunks[name], name in mixed) for name in columns}, copy=False)
 
     def _series(self, name: str, chunks: list[pa.Array], mixed: bool) -> pd.Series:

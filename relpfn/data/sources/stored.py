@@ -2,7 +2,8 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -12,6 +13,9 @@ import pandas as pd
 from relpfn.data.columns import words
 from relpfn.data.table import DataError
 
+POSITION = "position in the table"
+PIECE = 1_000_000  # rows of a scan that are held at a time
+
 
 class Link(NamedTuple):
     """A declared foreign key. `theirs` is empty if it refers to the parent's primary key."""
@@ -19,6 +23,20 @@ class Link(NamedTuple):
     own: Sequence[str]
     parent: "StoredTable"
     theirs: Sequence[str]
+
+
+class Among(NamedTuple):
+    """The rows whose `column` holds one of `keys`."""
+
+    column: str
+    keys: pd.Index
+
+
+class Since(NamedTuple):
+    """The rows whose `column` holds `moment` or a later one."""
+
+    column: str
+    moment: datetime
 
 
 class StoredTable(ABC):
@@ -49,7 +67,7 @@ class StoredTable(ABC):
 
 
 class QueriedTable(StoredTable):
-    """A table in a store that can leave columns out."""
+    """A table in a store that can leave columns and rows out, and so need not be read whole."""
 
     @property
     @abstractmethod
@@ -59,6 +77,25 @@ class QueriedTable(StoredTable):
     @abstractmethod
     def fetch(self, columns: Sequence[str]) -> pd.DataFrame:
         """These stored columns."""
+
+    @abstractmethod
+    def count(self) -> int:
+        """How many rows it has."""
+
+    @abstractmethod
+    def some_rows(self, columns: Sequence[str], size: int) -> pd.DataFrame:
+        """Up to `size` rows, cheaply."""
+
+    @abstractmethod
+    def scan(self, columns: Sequence[str], hint: Among | Since | None = None) -> Iterator[pd.DataFrame]:
+        """Its rows, a piece at a time. The store may use `hint` to leave out others, and the caller must filter.
+
+        A piece's index is called POSITION if it says where in the table each row is.
+        """
+
+    def seeks(self, column: str, keys: pd.Index) -> bool:
+        """Whether the store finds the rows with a range of such `keys` without reading all the others."""
+        return False
 
     def read(self) -> pd.DataFrame:
         return self.completed(self.fetch(self.wanted()))

@@ -1,0 +1,122 @@
+"""Cut entities into batches whose rows fit in memory, and fetch each batch without a scan of its own."""
+
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from relpfn.data.keys import find_rows, index_keys
+from relpfn.data.large.reach import Path, Reach, Step
+from relpfn.data.large.regrouped import Groups
+from relpfn.data.large.rows import StoredRows, TooManyRows
+from relpfn.data.large.store import Store
+from relpfn.data.table import DataError
+
+BATCH_CELLS = 25_000_000  # what a batch is meant to hold
+MAX_ROWS = 40_000_000  # what a batch may hold, since some entities have far more rows than others
+MAX_KEYS = 50_000_000  # of a table whose children are regrouped by it
+GROUPS = 500
+FEW = 2  # batches that may each scan a table, since a copy costs about as much
+
+
+class Batches:
+    def __init__(self, store: Store, readable: Mapping[str, Collection[str]]) -> None:
+        """A copy holds the `readable` columns, so that it serves labels and features alike."""
+        self.store, self.readable = store, readable
+        self._ranks, self._groups = cache(self._rank), cache(self._group)
+
+    def split(self, reach: Reach, positions: np.ndarray) -> list[np.ndarray]:
+        """Distinct `positions` in the entity table, as batches. Those that share a far-reaching parent go together."""
+        positions = positions[np.argsort(self._ranks(reach.entity)[positions], kind="stable")]
+        cost = np.zeros(len(positions))
+        for path in reach.paths:
+            cells = self._fan_out(path) * len(self.store.columns_for(reach, path[-1].table if path else reach.entity))
+            if len(path) > 1 and not path[0].down:  # paid once for each parent
+                self._check_parent(reach.entity, path)
+                cost += cells * ~self.store.column(reach.entity, path[0].key).iloc[positions].duplicated().to_numpy()
+            else:
+                cost += cells
+        number = np.cumsum(cost) // BATCH_CELLS
+        batches = np.split(positions, np.flatnonzero(np.diff(number)) + 1)
+        if len(batches) > FEW:
+            self._regroup(reach)
+        return batches
+
+    def fetch(self, reach: Reach, positions: np.ndarray) -> Iterator[tuple[np.ndarray, dict[str, pd.DataFrame]]]:
+        """The batch with its frames; or its halves, if it turns out to be too large."""
+        keys = self.store.keys_of(reach.entity)[positions]
+        try:
+            frames, link = self.store.gather(reach, keys, MAX_ROWS), None
+        except TooManyRows as error:
+            link = str(error)
+        if link is None:
+            yield positions, frames
+        elif len(positions) == 1:
+            raise _too_far(f"Row {keys.tolist()[0]!r} of {reach.entity!r}", link)
+        else:
+            for half in np.array_split(positions, 2):
+                yield from self.fetch(reach, half)
+
+    def _fan_out(self, path: Path) -> float:
+        """How many rows lie at the end of `path`, on average."""
+        sizes = {name: max(1, rows.size) for name, rows in self.store.rows.items()}
+        rows = float(np.prod([sizes[step.child] / sizes[step.parent] for step in path if step.down]))
+        if len(path) > 1 and path[0].down and not path[-1].down:
+            return 0.0 if not isinstance(self.store.rows[path[-1].table], StoredRows) else rows
+        return rows
+
+    def _check_parent(self, entity: str, path: Path) -> None:
+        if self._fan_out(path) > MAX_ROWS:
+            last = next(step for step in reversed(path) if step.down)
+            raise _too_far(f"By way of {entity}.{path[0].key}, each row of {entity!r}", f"{last.child}.{last.key}")
+
+    def _rank(self, name: str) -> np.ndarray:
+        """Each row's place in the order of batches: by its parent with most rows in large tables, then by its key."""
+        keys = self.store.keys_of(name)
+        order = keys.argsort() if keys.dtype == np.int64 else np.arange(len(keys))
+        links = {key: parent for key, parent in self.store.schema[name]["foreign_keys"].items() if parent != name}
+        weights = {key: self._large_children_each(parent) for key, parent in links.items()}
+        if any(weights.values()):
+            key = max(weights, key=weights.__getitem__)
+            parents = find_rows(self.store.column(name, key), self.store.keys_of(links[key]), f"{name}.{key}")
+            order = order[np.argsort(parents[order], kind="stable")]
+        ranks = np.empty(len(keys), np.int64)
+        ranks[order] = np.arange(len(keys))
+        return ranks
+
+    def _large_children_each(self, parent: str) -> float:
+        large = [rows for rows in self.store.rows.values() if isinstance(rows, StoredRows)]
+        children = sum(rows.size for rows in large if parent in self.store.schema[rows.name]["foreign_keys"].values())
+        return children / max(1, self.store.rows[parent].size)
+
+    def _regroup(self, reach: Reach) -> None:
+        done = set()
+        for path in reach.paths[1:]:
+            step, rows = path[-1], self.store.rows[path[-1].table]
+            if not step.down or not isinstance(rows, StoredRows) or step in done:
+                continue
+            done.add(step)
+            if self.store.rows[step.parent].size > MAX_KEYS:
+                continue
+            above = path[-2] if len(path) > 1 and path[-2].down else None
+            # Keys that are reached through another table are scattered, so sorted files do not help.
+            if above or not rows.table.seeks(rows.stored_as[step.key], self.store.keys_of(step.parent)):
+                columns = {*self.store.columns_for(reach, step.child), *self.readable[step.child]}
+                rows.regroup(step.key, self._groups(step.parent, above), columns)
+
+    def _group(self, name: str, above: Step | None) -> Groups:
+        """Groups of a table's keys: by their own rank, or by that of the parent that they are reached from."""
+        if above is None:
+            ranks = self._ranks(name)
+            return Groups(self.store.keys_of(name), (1 + ranks * GROUPS // max(1, len(ranks))).astype(np.int16))
+        key, parents = self.store.schema[name]["primary_key"], self._groups(above.parent, None)
+        both = pd.concat(self.store.rows[name].scan([key, above.key]))
+        return Groups(index_keys(both[key], f"{name}.{key}"), parents.of(both[above.key], f"{name}.{above.key}"))
+
+
+def _too_far(who: str, link: str) -> DataError:
+    return DataError(
+        f"{who} reaches more than {MAX_ROWS:,} rows through {link}, which is too many for one batch. "
+        "Pass depth=1, or leave that link out of the schema's foreign_keys."
+    )

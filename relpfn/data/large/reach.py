@@ -1,0 +1,72 @@
+"""Which rows a batch of entities can reach, as paths along links."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, NamedTuple
+
+Schema = Mapping[str, Mapping[str, Any]]
+
+
+class Step(NamedTuple):
+    """Along the link `child.key`, down to the child or up to its parent."""
+
+    child: str
+    key: str
+    parent: str
+    down: bool
+
+    @property
+    def table(self) -> str:
+        return self.child if self.down else self.parent
+
+
+Path = tuple[Step, ...]
+
+
+class Reach(NamedTuple):
+    """What some work reads, starting from rows of `entity`."""
+
+    entity: str
+    paths: list[Path]  # each after those that it continues
+    columns: Mapping[str, Collection[str]]  # besides keys and times
+
+
+def paths_around(schema: Schema, entity: str, depth: int) -> list[Path]:
+    """Every path of up to `depth` steps, and on from there to the rows that date the undated ones."""
+    paths = _walk(schema, entity, depth, upwards=True)
+    return with_ancestors(schema, entity, paths, [name for name in schema if not schema[name].get("time_column")])
+
+
+def paths_below(schema: Schema, entity: str, depth: int) -> list[Path]:
+    """Every path of up to `depth` steps down, and on from there to all that those rows refer to."""
+    return with_ancestors(schema, entity, _walk(schema, entity, depth, upwards=False), schema)
+
+
+def with_ancestors(schema: Schema, entity: str, paths: Iterable[Path], tables: Collection[str]) -> list[Path]:
+    """`paths`, continued upwards wherever they end in one of `tables`. A circle of links is followed once."""
+    found = list(paths)
+    for path in found:  # which grows as it is read
+        if end_of(path, entity) in tables:
+            onward = (step for step in _steps_from(schema, path, entity) if not step.down and step not in path)
+            found += [(*path, step) for step in onward if (*path, step) not in found]
+    return found
+
+
+def end_of(path: Path, entity: str) -> str:
+    return path[-1].table if path else entity
+
+
+def _walk(schema: Schema, entity: str, depth: int, upwards: bool) -> list[Path]:
+    paths: list[Path] = [()]
+    for path in paths:
+        if len(path) < depth:
+            paths += [(*path, step) for step in _steps_from(schema, path, entity) if step.down or upwards]
+    return paths
+
+
+def _steps_from(schema: Schema, path: Path, entity: str) -> list[Step]:
+    """To go back up the link that was just followed down leads nowhere new."""
+    name = end_of(path, entity)
+    links = [(child, *link) for child, entry in schema.items() for link in entry["foreign_keys"].items()]
+    up = [Step(*link, down=False) for link in links if link[0] == name]
+    down = [Step(*link, down=True) for link in links if link[2] == name]
+    return [step for step in up if path[-1:] != (step._replace(down=True),)] + down
