@@ -1,6 +1,5 @@
 """Files that a killed run can trust: named after their settings, and either whole or absent."""
 
-import ast
 import dataclasses
 import hashlib
 import json
@@ -8,7 +7,6 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
 from uuid import uuid4
 
@@ -16,13 +14,6 @@ from uuid import uuid4
 def fingerprint(*settings: object) -> str:
     text = json.dumps(settings, sort_keys=True, default=dataclasses.asdict)
     return hashlib.sha256(text.encode()).hexdigest()[:12]
-
-
-@cache
-def code_fingerprint(*patterns: str) -> str:
-    """Changes with the code in these files of the package, but not with its comments or layout."""
-    files = sorted(file for pattern in patterns for file in Path(__file__).parent.glob(pattern))
-    return fingerprint([ast.dump(ast.parse(file.read_bytes())) for file in files])
 
 
 @contextmanager

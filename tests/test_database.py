@@ -131,7 +131,7 @@ def test_a_doubtful_link_is_a_question_not_a_guess(shop, tmp_path):
         db = Database(shop)
     assert list(db.tables["orders"].foreign_keys) == ["customer_id"]
     db.save_schema(tmp_path / "schema.yaml")
-    assert Database(shop, tmp_path / "schema.yaml").tables["orders"].schema == db.tables["orders"].schema
+    assert Database(shop, tmp_path / "schema.yaml").schema == db.schema
 
 
 def test_duplicates_in_an_inferred_key_are_reported(shop):

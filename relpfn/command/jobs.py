@@ -149,7 +149,7 @@ def _read(options: Namespace) -> Database:
     _progress("Reading")
     with warnings.catch_warnings(record=True) as said:
         db = Database.read(options.source, options.schema, options.tables, options.encoding)
-    earlier = [name for name, table in db.tables.items() if are_predictions(table.df.columns)]
+    earlier = [name for name, table in db.sample.tables.items() if are_predictions(table.df.columns)]
     if earlier and not options.tables:
         _progress(f"Leaving out earlier predictions: {', '.join(earlier)}")
         others = [name for name in db.tables if name not in earlier]

@@ -1,7 +1,7 @@
 """Tables that refer to one another: checked once, with links resolved to row positions and times to one timeline."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -67,6 +67,8 @@ class Database:
             warnings.warn(question, DataWarning, stacklevel=2)
         read_disguised_dates(frames, entries, trusted)
         self.tables = {name: Table(frames[name], **entry) for name, entry in entries.items()}
+        #: each table's number of rows. A batch keeps those of the whole database.
+        self.sizes = {name: len(df) for name, df in frames.items()}
         self._index_keys()
         #: for each table and foreign key, the parent's row position, or -1
         self.links = {
@@ -103,13 +105,31 @@ class Database:
         *,
         trusted: bool = False,
     ) -> "Database":
-        """Read a folder of CSV or Parquet files, a SQLite file, or a SQLAlchemy URL.
+        """Read a folder, a file, a SQLAlchemy URL or engine, or frames. Large tables stay where they are.
 
-        A folder's `schema.yaml`, or a SQL database's declared keys, are used; `schema` overrules them.
+        A folder's `schema.yaml`, or a SQL database's declared keys, are used; `schema` overrules them. `tables` picks
+        tables, views and `schema.table` names. `encoding` is that of CSV files.
         """
-        from relpfn.data.sources import read_source
+        from relpfn.data.reading import read_database
 
-        return cls(*read_source(source, read_schema(schema), tables, encoding), trusted=trusted)
+        return read_database(source, read_schema(schema), tables, encoding, trusted)
+
+    @property
+    def sample(self) -> "Database":
+        """The rows from which everything was decided: all of them, unless the database is larger than memory."""
+        return self
+
+    def pieces_of(self, name: str, column: str) -> Iterator[pd.Series]:
+        """All the values of a column, some of them perhaps twice."""
+        yield self.tables[name].df[column]
+
+    def until(self, moment: pd.Timestamp) -> "Database":
+        """The same database without the rows that are stamped after `moment`."""
+        frames = {
+            name: table.df[table.df[table.time_column] <= moment] if table.time_column else table.df
+            for name, table in self.tables.items()
+        }
+        return self.with_rows(frames)
 
     def save_schema(self, path: str | Path = "schema.yaml") -> None:
         """Write `schema` as a file to edit, and to read a newer copy of the database with."""

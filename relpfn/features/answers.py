@@ -106,8 +106,8 @@ def is_clockless(db: Database, name: str) -> bool:
     table = db.tables[name]
     if table.time_column:
         return bool(table.clockless)
-    dated_parents = [db.tables[parent] for parent in table.foreign_keys.values() if db.tables[parent].time_column]
-    return bool(dated_parents) and bool(max(dated_parents, key=lambda parent: len(parent.df)).clockless)
+    dated_parents = [parent for parent in table.foreign_keys.values() if db.tables[parent].time_column]
+    return bool(dated_parents) and bool(db.tables[max(dated_parents, key=lambda parent: db.sizes[parent])].clockless)
 
 
 def _measuring(db: Database, measure: Measure, log: EventLog, ahead: bool) -> Callable[[int], Any]:

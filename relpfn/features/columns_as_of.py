@@ -40,7 +40,7 @@ class Place(NamedTuple):
 
 def find_column(db: Database, table: str, name: str) -> Place:
     """Each step to a parent is its foreign key or, if only one leads there, its name."""
-    df, keys = db.tables[table].df, db.tables[table].foreign_keys
+    df, keys = db.sample.tables[table].df, db.tables[table].foreign_keys
     if name not in df.columns and isinstance(name, str):
         for step in [*keys, *keys.values()]:
             if name.startswith(f"{step}."):

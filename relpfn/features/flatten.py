@@ -1,7 +1,8 @@
 """From a database and (entity, cutoff) rows to a flat frame of features."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -10,8 +11,9 @@ import pandas as pd
 from relpfn.data.database import Database
 from relpfn.data.dates import ALWAYS, NEVER
 from relpfn.data.table import DataError, require_columns
+from relpfn.features.batched import Asked, features_in_batches, is_large
 from relpfn.features.feature import Feature, Wanted
-from relpfn.features.plan import Primitives, make_plan
+from relpfn.features.plan import Plan, Primitives, make_plan
 from relpfn.features.synthesis import Synthesis
 from relpfn.features.timing import calendar, repeated_cycles
 
@@ -42,11 +44,21 @@ def dfs(
     """
     positions, cutoffs = locate(db, rows, entity, key, time)
     exclude = [target] if isinstance(target, str) else list(target)
-    require_columns(db.tables[entity].df, entity, exclude)
-    plan = make_plan(db, entity, int(cutoffs.max(initial=ALWAYS)), primitives, depth, exclude)
-    synthesis = Synthesis(db, replace(plan, sees_itself=True))
-    of_cutoff = calendar("cutoff", cutoffs, repeated_cycles(cutoffs) if plan.calendar else [])
-    return to_frame(Wanted().choose(chain(synthesis.describe(entity, positions, cutoffs), of_cutoff)), rows.index)
+    require_columns(db.sample.tables[entity].df, entity, exclude)
+    plan = make_plan(db.sample, entity, int(cutoffs.max(initial=ALWAYS)), primitives, depth, exclude)
+    cycles = repeated_cycles(cutoffs) if plan.calendar else []
+    describe = partial(_describe, replace(plan, sees_itself=True), cycles, key, time)
+    if is_large(db):
+        return to_frame(features_in_batches(db, plan, Wanted(), Asked(rows, positions), describe), rows.index)
+    return to_frame(describe(db, rows), rows.index)
+
+
+def _describe(
+    plan: Plan, cycles: list[str], key: str | None, time: str | None, db: Database, rows: pd.DataFrame
+) -> Iterator[Feature]:
+    positions, cutoffs = locate(db, rows, plan.entity, key, time)
+    features = Synthesis(db, plan).describe(plan.entity, positions, cutoffs)
+    return Wanted().choose(chain(features, calendar("cutoff", cutoffs, cycles)))
 
 
 def locate(

@@ -5,6 +5,7 @@ A question looks at `[cutoff, cutoff + length)`, and the population at `[cutoff 
 
 import warnings
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,10 @@ from relpfn.data.dates import DAY, NEVER, from_ticks
 from relpfn.data.durations import Duration
 from relpfn.data.table import DataError, DataWarning
 from relpfn.features.answers import Answers, measure_events, window_of
+from relpfn.features.batched import is_large, rows_in_batches
 from relpfn.features.columns_as_of import as_truth
 from relpfn.features.expressions import Expression
-from relpfn.features.question_checks import check_question, hindsight_in
+from relpfn.features.question_checks import check_question, hindsight_in, reach_of
 from relpfn.features.questions import Events, Filter, as_condition, as_question, measures
 
 __all__ = ["Events", "make_labels", "make_rows", "measure_events"]
@@ -91,6 +93,9 @@ def answer_rows(
     db: Database, entity: str, moments: np.ndarray, among: Expression | None, question: Expression | None = None
 ) -> pd.DataFrame:
     """The population at each of `moments` and, if there is a `question`, its answers."""
+    if is_large(db):
+        answer = partial(answer_rows, entity=entity, moments=moments, among=among, question=question)
+        return rows_in_batches(db, reach_of(db, entity, [among, question]), answer)
     table, born = db.tables[entity], first_known(db, entity)
     members = None if among is None else Answers(db, entity, among, ahead=False)
     answers = None if question is None else Answers(db, entity, question, ahead=True)
@@ -142,7 +147,7 @@ def past_cutoffs(db: Database, tables: list[str], horizon: Duration, end: int) -
 
 
 def _start_of(db: Database, table: str) -> int:
-    return int(db.times[table].min(initial=NEVER))
+    return int(db.sample.times[table].min(initial=NEVER))
 
 
 def _round_unit(longest: int) -> int:

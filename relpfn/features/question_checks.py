@@ -1,10 +1,12 @@
 """Check a question against a database, before any row is labelled."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from relpfn.data.database import Database
 from relpfn.data.dates import DAY
+from relpfn.data.large.reach import Reach, path_down, paths_below, with_ancestors
 from relpfn.data.table import DataError
 from relpfn.features.answers import is_clockless, path_to, require_time
 from relpfn.features.columns_as_of import Place, find_column, is_among
@@ -50,6 +52,22 @@ def hindsight_in(db: Database, entity: str, expression: Expression | None) -> di
     return found | {f"{table}.{name}": db.left_out(table)[name] for table, name in read if name in db.left_out(table)}
 
 
+def reach_of(db: Database, entity: str, expressions: Iterable[Expression | None]) -> Reach:
+    """The rows and columns that these expressions read, for a database that fetches them a batch at a time."""
+    schema, columns = db.schema, defaultdict(set)
+    is_undated = db.row_times[entity].source == "first event"
+    paths = paths_below(schema, entity, len(schema)) if is_undated else [()]
+    for expression in expressions:
+        for events in (measure.events for measure in measures(expression)):
+            path = path_down(schema, events.table, path_to(db, events.table, entity, events.via))
+            paths += [path[:length] for length in range(1, len(path) + 1)]
+        for table, part in _parts(db, entity, expression):
+            if isinstance(part, Column):
+                place = find_column(db, table, part.name)
+                columns[place.table].add(place.column)
+    return Reach(entity, with_ancestors(schema, entity, dict.fromkeys(paths), schema), columns)
+
+
 def _links_along(db: Database, table: str, path: tuple[str, ...]) -> Iterator[tuple[str, str]]:
     for key in path:
         yield table, key
@@ -66,7 +84,7 @@ def _is_calculated_with(expression: Any, part: Expression) -> bool:
 
 
 def _require_fetched(db: Database, place: Place) -> None:
-    table = db.tables[place.table]
+    table = db.sample.tables[place.table]
     if place.column in table.ignore and table.df[place.column].isna().all():
         raise DataError(
             f"{place.table}.{place.column} is listed under `ignore`, so it was not fetched. List it under `unknown`: "
@@ -79,13 +97,14 @@ def _parts(db: Database, entity: str, expression: Expression | None) -> Iterator
     scopes = [(entity, expression)]
     for measure in measures(expression):
         table = measure.events.table
-        scopes += [(table, measure.events.condition), (table, measure.subject(db.tables[table].df.columns))]
+        scopes += [(table, measure.events.condition), (table, measure.subject(db.sample.tables[table].df.columns))]
     return ((table, part) for table, scope in scopes if scope is not None for part in scope.parts())
 
 
 def _require_value(db: Database, place: Place, wanted: Any) -> None:
-    values = db.tables[place.table].df[place.column]
-    if not is_among(values, wanted if isinstance(wanted, list) else [wanted]).any():
+    members = wanted if isinstance(wanted, list) else [wanted]
+    if not any(is_among(values, members).any() for values in db.pieces_of(place.table, place.column)):
+        values = db.sample.tables[place.table].df[place.column]
         common = ", ".join(map(repr, values.head(10_000).value_counts().index[:5].tolist()))
         raise DataError(
             f"No row has {place.table}.{place.column} equal to {wanted!r}. It holds, for example, {common}."

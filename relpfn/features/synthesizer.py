@@ -1,9 +1,11 @@
 """DFS as one fit/transform object: the same columns each time, from any copy of the database."""
 
 import warnings
+from collections import deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import asdict, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,17 +15,23 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from relpfn.data.database import Database
+from relpfn.data.dates import ALWAYS, NEVER, to_ticks
 from relpfn.data.durations import as_duration
 from relpfn.data.table import DataError, DataWarning, require_columns
 from relpfn.features import earlier_labels
+from relpfn.features.batched import Asked, features_in_batches, is_large
 from relpfn.features.drift import TableState, Watch, take_stock
 from relpfn.features.earlier_labels import EarlierLabels
 from relpfn.features.feature import Feature, Wanted
 from relpfn.features.flatten import locate, to_frame
+from relpfn.features.history import take
 from relpfn.features.pairs import Fact, Pairs, find_links, learn_fact
 from relpfn.features.plan import Plan, Primitives, make_plan
 from relpfn.features.synthesis import Synthesis
 from relpfn.features.timing import calendar, repeated_cycles
+
+if TYPE_CHECKING:
+    from relpfn.data.large.database import LargeDatabase
 
 ADDED_BY_MAKE_LABELS = ("label", "window_end", "known_at")
 FEW_LABELS = 20
@@ -74,7 +82,7 @@ class FeatureSynthesizer(TransformerMixin, BaseEstimator):
         if not len(rows):
             raise DataError("rows is empty, so there is nothing to fit.")
         labels = _as_labels(rows, y)
-        self._check_columns(db, rows, labels)
+        self._check_columns(db.sample, rows, labels)
         linked = find_links(db, rows, links, strict=True)
         self.facts_ = {column: learn_fact(rows[column]) for column in _as_list(self.columns)}
         self.labels_, hidden = None, _as_list(self.target)
@@ -83,12 +91,12 @@ class FeatureSynthesizer(TransformerMixin, BaseEstimator):
             hidden = self._answer_columns(db, positions, labels)
         last_cutoff = int(cutoffs.max())
         plan = make_plan(
-            self.with_labels(db), self.entity, last_cutoff, self.primitives, self.depth, hidden, links.values()
+            self.with_labels(db.sample), self.entity, last_cutoff, self.primitives, self.depth, hidden, links.values()
         )
         self.plan_, self.wanted_ = replace(plan, sees_itself=True), Wanted()
         self.cycles_ = repeated_cycles(cutoffs) if plan.calendar else []
         self.schema_ = db.schema
-        self.states_ = {} if db.trusted else take_stock(db, plan, last_cutoff)
+        self.states_ = {} if db.trusted else take_stock(db.sample, plan, last_cutoff)
         self._fitted_on: Database | None = db
         return self
 
@@ -104,7 +112,8 @@ class FeatureSynthesizer(TransformerMixin, BaseEstimator):
     def features(self, rows: pd.DataFrame, db: Database | None = None) -> Iterator[Feature]:
         """The columns of `transform`, one at a time."""
         check_is_fitted(self, "plan_")
-        return self.wanted_.choose(self._synthesize(self._as_at_fit(self.db if db is None else db), rows))
+        db = self._as_at_fit(self.db if db is None else db)
+        return self._in_batches(db, rows) if is_large(db) else self._chosen(db, rows)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the columns of `transform`."""
@@ -167,6 +176,31 @@ class FeatureSynthesizer(TransformerMixin, BaseEstimator):
     def __sklearn_clone__(self) -> Self:
         return type(self)(**self.get_params(deep=False))  # shares the database, which nothing changes
 
+    def _chosen(self, db: Database, rows: pd.DataFrame) -> Iterator[Feature]:
+        return self.wanted_.choose(self._synthesize(db, rows))
+
+    def _in_batches(self, db: "LargeDatabase", rows: pd.DataFrame) -> Iterator[Feature]:
+        positions, cutoffs = locate(db, rows, self.entity, self.key, self.time)
+        require_columns(rows, "rows", [*(self.links or ()), *self.facts_])
+        if db is not self._fitted_on:  # a batch is too small to show that a copy is broken
+            deque(self._chosen(db.sample, rows.iloc[:0]), maxlen=0)
+        column = db.tables[self.entity].time_column
+        stamps = to_ticks(db.tables[self.entity].df[column]) if column else np.full(db.sizes[self.entity], ALWAYS)
+        self._report_absent(np.where(take(stamps, positions, NEVER) <= cutoffs, positions, -1))
+        portable = copy(self)
+        vars(portable).update(db=None, _fitted_on=None)
+        asked = Asked(rows, positions, self.links or {}, bool(self.facts_))
+        return features_in_batches(db, self.plan_, self.wanted_, asked, portable._chosen)
+
+    def _report_absent(self, entities: np.ndarray) -> None:
+        if absent := int((entities < 0).sum()):
+            warnings.warn(
+                f"{absent} of {len(entities)} rows name an entity that is not in {self.entity!r} by their cutoff, "
+                "so they have no features.",
+                DataWarning,
+                stacklevel=3,
+            )
+
     def _synthesize(self, db: Database, rows: pd.DataFrame) -> Iterator[Feature]:
         """The features of `rows`, from a database that is read as the one at `fit` was."""
         links = self.links or {}
@@ -176,13 +210,8 @@ class FeatureSynthesizer(TransformerMixin, BaseEstimator):
         watch(self.entity, "")
         synthesis = Synthesis(self.with_labels(db), self.plan_, self.wanted_, watch)
         pairs = Pairs(synthesis, positions, cutoffs)
-        if absent := int((pairs.entities < 0).sum()):
-            warnings.warn(
-                f"{absent} of {len(rows)} rows name an entity that is not in {self.entity!r} by their cutoff, "
-                "so they have no features.",
-                DataWarning,
-                stacklevel=2,
-            )
+        if db.whole:
+            self._report_absent(pairs.entities)
         yield from synthesis.describe(self.entity, positions, cutoffs)
         yield from calendar("cutoff", cutoffs, self.cycles_)
         for key, linked in find_links(db, rows, links, strict=False).items():

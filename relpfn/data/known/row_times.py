@@ -64,7 +64,7 @@ def parents_first(db: "Database") -> Iterator[tuple[str, dict[str, str]]]:
             older = {
                 key: parent
                 for key, parent in table.foreign_keys.items()
-                if parent not in members or len(db.tables[parent].df) < len(table.df)
+                if parent not in members or db.sizes[parent] < db.sizes[name]
             }
             yield name, older
 

@@ -1,6 +1,6 @@
 """Cut entities into batches whose rows fit in memory, and fetch each batch without a scan of its own."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
 
 import numpy as np
@@ -10,7 +10,7 @@ from relpfn.data.keys import find_rows, index_keys
 from relpfn.data.large.reach import Path, Reach, Step
 from relpfn.data.large.regrouped import Groups
 from relpfn.data.large.rows import StoredRows, TooManyRows
-from relpfn.data.large.store import Store
+from relpfn.data.large.store import Start, Store
 from relpfn.data.table import DataError
 
 BATCH_CELLS = 25_000_000  # what a batch is meant to hold
@@ -43,11 +43,13 @@ class Batches:
             self._regroup(reach)
         return batches
 
-    def fetch(self, reach: Reach, positions: np.ndarray) -> Iterator[tuple[np.ndarray, dict[str, pd.DataFrame]]]:
+    def fetch(
+        self, reach: Reach, positions: np.ndarray, others_for: Callable[[np.ndarray], list[Start]]
+    ) -> Iterator[tuple[np.ndarray, dict[str, pd.DataFrame]]]:
         """The batch with its frames; or its halves, if it turns out to be too large."""
         keys = self.store.keys_of(reach.entity)[positions]
         try:
-            frames, link = self.store.gather(reach, keys, MAX_ROWS), None
+            frames, link = self.store.gather([(reach, keys), *others_for(positions)], MAX_ROWS), None
         except TooManyRows as error:
             link = str(error)
         if link is None:
@@ -56,7 +58,7 @@ class Batches:
             raise _too_far(f"Row {keys.tolist()[0]!r} of {reach.entity!r}", link)
         else:
             for half in np.array_split(positions, 2):
-                yield from self.fetch(reach, half)
+                yield from self.fetch(reach, half, others_for)
 
     def _fan_out(self, path: Path) -> float:
         """How many rows lie at the end of `path`, on average."""

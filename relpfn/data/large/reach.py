@@ -1,9 +1,10 @@
 """Which rows a batch of entities can reach, as paths along links."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 Schema = Mapping[str, Mapping[str, Any]]
+MAX_LAPS = 3  # round a circle of links, on the way down
 
 
 class Step(NamedTuple):
@@ -31,14 +32,22 @@ class Reach(NamedTuple):
 
 
 def paths_around(schema: Schema, entity: str, depth: int) -> list[Path]:
-    """Every path of up to `depth` steps, and on from there to the rows that date the undated ones."""
-    paths = _walk(schema, entity, depth, upwards=True)
-    return with_ancestors(schema, entity, paths, [name for name in schema if not schema[name].get("time_column")])
+    """Every path of up to `depth` steps."""
+    return _walk(schema, entity, depth, upwards=True)
 
 
 def paths_below(schema: Schema, entity: str, depth: int) -> list[Path]:
     """Every path of up to `depth` steps down, and on from there to all that those rows refer to."""
     return with_ancestors(schema, entity, _walk(schema, entity, depth, upwards=False), schema)
+
+
+def path_down(schema: Schema, table: str, keys: Sequence[str]) -> Path:
+    """The way down to `table`, from where its foreign `keys` lead one after another."""
+    steps = []
+    for key in keys:
+        steps.append(Step(table, key, schema[table]["foreign_keys"][key], down=True))
+        table = steps[-1].parent
+    return tuple(reversed(steps))
 
 
 def with_ancestors(schema: Schema, entity: str, paths: Iterable[Path], tables: Collection[str]) -> list[Path]:
@@ -59,7 +68,8 @@ def _walk(schema: Schema, entity: str, depth: int, upwards: bool) -> list[Path]:
     paths: list[Path] = [()]
     for path in paths:
         if len(path) < depth:
-            paths += [(*path, step) for step in _steps_from(schema, path, entity) if step.down or upwards]
+            steps = _steps_from(schema, path, entity)
+            paths += [(*path, step) for step in steps if upwards or (step.down and path.count(step) < MAX_LAPS)]
     return paths
 
 

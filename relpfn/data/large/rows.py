@@ -19,7 +19,7 @@ class HeldRows:
 
     def __init__(self, name: str, df: pd.DataFrame) -> None:
         self.name, self.df = name, df.set_axis(pd.RangeIndex(len(df), name=POSITION))
-        self.size, self.columns = len(df), list(df.columns)
+        self.size, self.cells, self.columns = len(df), df.size, list(df.columns)
 
     def scan(self, columns: Collection[str], hint: Among | Since | None = None) -> Iterator[pd.DataFrame]:
         yield self.df[[column for column in self.columns if column in columns]]
@@ -39,6 +39,7 @@ class StoredRows:
         self.spelling = table.spelling(table.columns)
         self.columns = list(self.spelling.values())
         self.stored_as = {self.spelling[column]: column for column in table.wanted()}
+        self.cells = size * len(self.stored_as)
         self.copies: dict[str, Regrouped] = {}
 
     def scan(self, columns: Collection[str], hint: Among | Since | None = None) -> Iterator[pd.DataFrame]:

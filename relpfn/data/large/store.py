@@ -1,7 +1,7 @@
 """All the tables of a large database, and the frames that a set of entities needs from them."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,8 @@ from relpfn.data.keys import distinct_index, index_keys
 from relpfn.data.large.reach import Path, Reach, Schema, Step, end_of
 from relpfn.data.large.rows import Rows, is_among, rows_among
 from relpfn.data.sources.stored import POSITION, Among
+
+Start = tuple[Reach, pd.Index | pd.DataFrame]  # with the keys of some entities, or their rows
 
 
 class Store:
@@ -39,16 +41,22 @@ class Store:
         needed = {*reach.columns.get(name, ()), *entry["foreign_keys"], entry.get("time_column")}
         return {column for column in (*needed, entry["primary_key"] if is_named else None) if column}
 
-    def gather(self, reach: Reach, start: pd.Index | pd.DataFrame, limit: float = np.inf) -> dict[str, pd.DataFrame]:
-        """For each table, the rows that are reached from `start`: keys of entities, or their rows."""
-        gathering = _Gathering(self, reach, limit)
-        if isinstance(start, pd.DataFrame):
-            gathering.begin_with(start)
-        else:
-            gathering.follow((), Among(self.schema[reach.entity]["primary_key"], start))
-        for path in reach.paths[1:]:
-            gathering.follow(path, self._among(path[-1], gathering.at[path[:-1]]))
-        return {name: self._joined(name, gathering.pieces[name], len(gathering.asked[name]) > 1) for name in self.rows}
+    def gather(self, starts: Iterable[Start], limit: float = np.inf) -> dict[str, pd.DataFrame]:
+        """For each table, the rows that are reached from any of `starts`."""
+        found = _Gathering(self, limit)
+        for reach, start in starts:
+            at: dict[Path, list[pd.DataFrame]] = {}
+            for path in reach.paths:
+                name = end_of(path, reach.entity)
+                if path:
+                    among = self._among(path[-1], at[path[:-1]])
+                    at[path] = found.fetch(name, among, self.columns_for(reach, name))
+                elif isinstance(start, pd.Index):
+                    among = Among(self.schema[name]["primary_key"], start)
+                    at[path] = found.fetch(name, among, self.columns_for(reach, name))
+                else:
+                    at[path] = found.add(name, start)
+        return {name: self._joined(name, found.pieces[name], len(found.asked[name]) > 1) for name in self.rows}
 
     def _among(self, step: Step, pieces: list[pd.DataFrame]) -> Among:
         key = self.schema[step.parent]["primary_key"]
@@ -73,35 +81,35 @@ class Store:
 
 
 class _Gathering:
-    """Rows as they are found. No row is fetched, or kept, twice."""
+    """Rows as they are found. No key is asked for twice, and no row is kept twice."""
 
-    def __init__(self, store: Store, reach: Reach, limit: float) -> None:
-        self.store, self.reach, self.room = store, reach, limit
+    def __init__(self, store: Store, limit: float) -> None:
+        self.store, self.room = store, limit
         self.pieces: dict[str, list[pd.DataFrame]] = defaultdict(list)
         self.asked: dict[str, list[Among]] = defaultdict(list)
-        self.at: dict[Path, list[pd.DataFrame]] = {}
 
-    def begin_with(self, df: pd.DataFrame) -> None:
-        name, key = self.reach.entity, self.store.schema[self.reach.entity]["primary_key"]
-        self.pieces[name], self.at[()] = [df], [df]
+    def add(self, name: str, df: pd.DataFrame) -> list[pd.DataFrame]:
+        key = self.store.schema[name]["primary_key"]
+        self.pieces[name] += self._new(name, [df])
         if key is not None:
             self.asked[name].append(Among(key, distinct_index(df[key], f"{name}.{key}")))
+        return [df]
 
-    def follow(self, path: Path, among: Among) -> None:
-        name = end_of(path, self.reach.entity)
+    def fetch(self, name: str, among: Among, columns: set[str]) -> list[pd.DataFrame]:
         known = [piece[is_among(piece, among, name)] for piece in self.pieces[name]]
-        keys = among.keys
         for earlier in self.asked[name]:
             if earlier.column == among.column:
-                keys = keys[~is_among(keys.to_frame(name=among.column), earlier, name)]
-        found = rows_among(self.store.rows[name], Among(among.column, keys), self._columns(name), self.room)
-        for earlier in self.asked[name]:
-            found = [piece[~is_among(piece, earlier, name)] for piece in found]
+                among = among._replace(
+                    keys=among.keys[~is_among(among.keys.to_frame(name=among.column), earlier, name)]
+                )
+        found = self._new(name, rows_among(self.store.rows[name], among, columns, self.room))
         self.room -= sum(map(len, found))
-        self.at[path] = known + found
         if found:
             self.pieces[name] += found
-            self.asked[name].append(Among(among.column, keys))
+            self.asked[name].append(among)
+        return known + found
 
-    def _columns(self, name: str) -> set[str]:
-        return self.store.columns_for(self.reach, name)
+    def _new(self, name: str, pieces: list[pd.DataFrame]) -> list[pd.DataFrame]:
+        for earlier in self.asked[name]:
+            pieces = [piece[~is_among(piece, earlier, name)] for piece in pieces]
+        return pieces

@@ -8,25 +8,12 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from relpfn.data.frames import as_named_frames
 from relpfn.data.infer import Stated
 from relpfn.data.schema_file import read_schema
 from relpfn.data.sources import folder, sql_database
-from relpfn.data.sources.declared import with_declared_keys
 from relpfn.data.sources.duckdb_file import open_duckdb
-from relpfn.data.sources.stored import StoredTable, pick
+from relpfn.data.sources.stored import StoredTable
 from relpfn.data.table import DataError
-
-
-def read_source(
-    source: Any, overrides: Stated, tables: Sequence[str] | None = None, encoding: str = "utf-8"
-) -> tuple[dict[str, Any], Stated]:
-    """The arguments of `Database`: the source's tables, and its schema as overruled by `overrides`."""
-    if not isinstance(source, str | Path | sql.URL | sql.Engine):
-        frames = as_named_frames(source)
-        return {name: frames[name] for name in pick(list(frames), tables)}, overrides
-    with open_source(source, overrides, tables, encoding) as (stored, stated):
-        return with_declared_keys(stored, {name: table.read() for name, table in stored.items()}, stated)
 
 
 @contextmanager

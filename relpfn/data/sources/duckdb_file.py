@@ -34,7 +34,7 @@ class DuckTable(QueriedTable):
 
     def count(self) -> int:
         with _connect(self.path) as connection:
-            return int(connection.sql(f"select count(*) from {self.quoted}").fetchone()[0])
+            return int(connection.sql(f"select count(*) from {self.quoted}").fetchall()[0][0])
 
     def some_rows(self, columns: Sequence[str], size: int) -> pd.DataFrame:
         with _connect(self.path) as connection:
@@ -45,7 +45,9 @@ class DuckTable(QueriedTable):
             query, kind = self._select(columns), "" if hint is None else self.types[hint.column]
             if isinstance(hint, Among) and hint.keys.dtype == np.int64 and kind in ("INTEGER", "BIGINT"):
                 connection.register("relpfn_keys", pa.table({"key": hint.keys.to_numpy()}))
-                query += f" where {_quote(hint.column)} in (from relpfn_keys)" + ("" if self.is_view else " order by rowid")
+                query += f" where {_quote(hint.column)} in (from relpfn_keys)" + (
+                    "" if self.is_view else " order by rowid"
+                )
             elif isinstance(hint, Since) and kind.startswith(("TIMESTAMP", "DATE")):
                 query += f" where {_quote(hint.column)} >= timestamp '{hint.moment.isoformat()}'"
             for batch in connection.sql(query).to_arrow_reader(PIECE):

@@ -140,14 +140,13 @@ class SqlTable(QueriedTable):
         return sql.cast(column, sql.Text).label(name) if isinstance(kind, sql.JSON | sql.Uuid | sql.ARRAY) else column
 
     def _blocks(self, query: sql.Select[Any]) -> Iterator[list[Any]]:
-        with (
-            self.server.snapshot(f"table {self.name!r} of ") as connection,
-            connection.execute(query, execution_options={"stream_results": True, "max_row_buffer": BLOCK}) as result,
-        ):
-            if connection.dialect.name == "sqlite":  # SQLAlchemy's own rows would take as long again
-                yield from iter(partial(result.cursor.fetchmany, BLOCK), [])
+        with self.server.snapshot(f"table {self.name!r} of ") as connection:
+            if connection.dialect.name == "sqlite":  # it streams by itself, and SQLAlchemy's rows would double the time
+                with connection.execute(query) as result:
+                    yield from iter(partial(result.cursor.fetchmany, BLOCK), [])
             else:
-                yield from (list(map(tuple, rows)) for rows in result.partitions(BLOCK))
+                with connection.execute(query, execution_options={"yield_per": BLOCK}) as result:
+                    yield from (list(map(tuple, rows)) for rows in result.partitions())
 
     def _frame(self, columns: Sequence[str], blocks: Iterable[list[Any]]) -> pd.DataFrame:
         chunks: dict[str, list[pa.Array]] = {name: [] for name in columns}
