@@ -70,7 +70,7 @@ def as_duration(value: object, what: str) -> Duration:
     return duration
 
 
-def _read(value: object) -> Duration | None:
+def _read(value: Any) -> Duration | None:
     if isinstance(value, Duration):
         return value
     if isinstance(value, timedelta | np.timedelta64 | pd.offsets.Tick):

@@ -48,6 +48,7 @@ class RelationalRanker(OnDatabase):
     """
 
     role = "classifier"
+    classifier_: Any
     _fitted_on: Database | None = None
 
     def __init__(
@@ -83,8 +84,10 @@ class RelationalRanker(OnDatabase):
             end = min(end, int(db.ticks(pd.Series([until]), "until")[0]))
         cutoffs = past_cutoffs(db, [self.events], horizon, end)[::-1][:CUTOFFS]
         others = other_relations(db, self.entity, self.items, main, end)
-        groups = (groupings(db, name, self.entity, end) for name in (self.entity, self.items))
-        self.plan_ = PairPlan(self.entity, self.items, horizon.about, main, others, *groups, bool(self.new_only))
+        of_entity, of_items = (groupings(db, name, self.entity, end) for name in (self.entity, self.items))
+        self.plan_ = PairPlan(
+            self.entity, self.items, horizon.about, main, others, of_entity, of_items, bool(self.new_only)
+        )
         self.schema_, self._fitted_on = db.schema, db
         frame, hits, self.offset_ = self._examples(cutoffs, horizon, np.random.default_rng(0))
         if self.classifier is None:
@@ -153,7 +156,7 @@ class RelationalRanker(OnDatabase):
             entities = _learn_from(np.unique(window.entities), candidates.of_entity["touches of entity"], rng)
             pairs = candidates.pairs(entities)
             hits = np.isin(entities[pairs.asked] * width + pairs.items, window.entities * width + window.items)
-            kept_share = kept_share or min(1.0, MISSES / len(cutoffs) / max(1, np.sum(~hits)))
+            kept_share = kept_share or min(1.0, MISSES / len(cutoffs) / max(1, int(np.sum(~hits))))
             kept = hits | (rng.random(len(hits)) < kept_share)
             frames.append(pairs.features[kept])
             outcomes.append(hits[kept])

@@ -39,7 +39,8 @@ def check_question(db: Database, entity: str, expression: Expression | None) -> 
 
 def hindsight_in(db: Database, entity: str, expression: Expression | None) -> dict[str, str]:
     """The tables and columns that `expression` reads although nobody can say when they were known, with evidence."""
-    found, read = {}, []
+    found: dict[str, str] = {}
+    read: list[tuple[str, str]] = []
     for measure in measures(expression):
         table = measure.events.table
         if (rows := db.known.rows(table)).source == "unknown":

@@ -27,7 +27,7 @@ class Touches(NamedTuple):
     items: np.ndarray
     times: np.ndarray
 
-    def between(self, start: int, stop: int) -> "Touches":
+    def between(self, start: int, stop: int | np.ndarray) -> "Touches":
         window = slice(*np.searchsorted(self.times, [start, stop]))
         return Touches(*(part[window] for part in self))
 
@@ -90,7 +90,9 @@ def other_relations(db: Database, entity: str, items: str, main: Relation, until
 def groupings(db: Database, name: str, entity: str, until: int) -> dict[str, bool]:
     """Columns that sort a table's rows into groups, each with whether it is a number, to be cut into bands."""
     table, known = db.tables[name], np.flatnonzero(db.times_of(name) < until)
-    kinds = {key: "category" for key, parent in table.foreign_keys.items() if parent not in (name, entity)}
+    kinds: dict[str, str | None] = {
+        key: "category" for key, parent in table.foreign_keys.items() if parent not in (name, entity)
+    }
     kinds |= {column: kind_of(table.df[column], known, column in table.categorical) for column in table.attributes}
     usable = [
         column
