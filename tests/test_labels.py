@@ -126,6 +126,15 @@ def test_a_day_without_a_clock_is_in_neither_window_of_a_cutoff_within_it(shop):
         make_labels(db, "customers", Events("orders", "6h").count())
 
 
+@pytest.mark.parametrize("zone", ["UTC", "America/New_York", "Asia/Tokyo"])
+def test_a_label_holds_no_local_day_that_began_before_its_cutoff(shop, zone):
+    days, cutoff = shop["orders"]["placed_at"].dt.tz_localize(zone), pd.Timestamp("2023-01-10", tz="UTC")
+    db = Database(shop | {"orders": shop["orders"].assign(placed_at=days)})
+    rows = make_labels(db, "customers", Events("orders", "3 days").count(), cutoff)
+    counted = days[days.between(cutoff, cutoff + pd.Timedelta("3D"), "left")]
+    assert rows["label"].sum() == len(counted) and rows["window_end"][0] >= counted.max() + pd.Timedelta("1D")
+
+
 def test_a_later_date_is_missing_until_it_has_passed(shop):
     orders = shop["orders"].assign(paid_at=lambda df: df["placed_at"] + pd.Timedelta("20D"))
     db = Database(shop | {"orders": orders}, {"orders": {"time_column": "placed_at", "later": ["paid_at"]}})

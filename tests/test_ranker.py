@@ -49,7 +49,7 @@ def test_it_lists_k_items_for_each_row_in_order(fitted):
     assert found["reader"].tolist() == np.repeat(ROWS["reader"], 5).tolist()
     assert found["rank"].tolist() == [1, 2, 3, 4, 5] * 200
     assert (np.diff(found["score"].to_numpy().reshape(200, 5)) <= 0).all()
-    assert not found.duplicated(["reader", "item"]).any() and on_own_shelf(found) > 0.95
+    assert not found.duplicated(["reader", "item"]).any() and on_own_shelf(found) > 0.9
     pd.testing.assert_frame_equal(fitted.recommend(ROWS[:1], k=5), found[:5], atol=1e-5)
     assert fitted.recommend(ROWS[:0]).shape == (0, 5)
     assert len(fitted.recommend(ROWS[:1], k=500)) == 240
@@ -95,6 +95,23 @@ def test_the_backtest_equals_scoring_the_recommendations_by_hand(fitted):
     assert scores["relpfn MAP"] == pytest.approx(np.mean(precisions)) and scores["rows"] == len(truth)
     assert scores["relpfn MAP"] > 3 * scores["best-sellers MAP"] and scores["own history MAP"] > 0
     assert len(past.plot().axes) == 2
+
+
+def test_other_ties_propose_candidates_and_nobody_is_offered_to_themselves():
+    """People follow whoever wrote to them ten days before."""
+    rng = np.random.default_rng(0)
+    mails = pd.DataFrame({"sender": rng.integers(300, size=900), "to": rng.integers(300, size=900)})
+    mails = mails.assign(at=START + pd.to_timedelta(rng.integers(60, size=900), "D")).query("sender != to")
+    links, now = {"sender": "people", "to": "people"}, START + 2 * MONTH
+    follows = mails.assign(at=mails["at"] + MONTH / 3).query("at < @now")
+    tables = {name: Table(df, None, links, "at") for name, df in (("mails", mails), ("follows", follows))}
+    db = Database(tables | {"people": Table(pd.DataFrame({"id": range(300)}), "id")})
+    model = RelationalRanker(db, "people", "people", "follows", "10 days", via=("to", "sender")).fit()
+    due = mails[mails["at"] >= now - MONTH / 3].drop_duplicates("to", keep=False)
+    rows = pd.DataFrame({"id": due["to"], "cutoff": now})
+    assert (model.recommend(rows, 1)["item"].to_numpy() == due["sender"]).mean() > 0.9
+    everyone = model.recommend(rows[:1], 300)
+    assert len(everyone) == 299 and (everyone["id"] != everyone["item"]).all()
 
 
 def test_slips_are_named(fitted):

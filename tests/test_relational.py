@@ -32,6 +32,7 @@ def churn(shop):
 
 
 def fit(db, rows, y="label", **options):
+    options = {"classifier": PFNClassifier(max_features=12, n_contexts=1)} | options  # to be quick
     return RelationalClassifier(db, "customers", "customer_id", "cutoff", **options).fit(rows, y)
 
 
@@ -69,11 +70,22 @@ def test_earlier_labels_appear_only_once_their_window_has_closed(churn):
 @pytest.mark.parametrize("y", ["label", "text"])
 def test_save_and_load(churn, tmp_path, y):
     db, train, test = churn
-    model = fit(db, train.assign(text=np.resize(["a", "b", "c"], len(train))), y)
+    model = fit(
+        db,
+        train.assign(text=np.resize(["a", "b", "c"], len(train)))[["customer_id", "cutoff", "window_end", y]][-400:],
+        y,
+    )
     model.save(tmp_path / "model.safetensors")
     loaded = RelationalClassifier.load(tmp_path / "model.safetensors", db)
     np.testing.assert_array_equal(loaded.predict_proba(test), model.predict_proba(test))
     np.testing.assert_array_equal(loaded.predict(test), model.predict(test))
+
+
+def test_labels_made_in_hindsight_are_no_features(churn):
+    db, train, test = churn
+    model = fit(db, train.assign(known_at=CUTOFFS[-1]), classifier=LogisticRegression())
+    assert not model.features(test).filter(like="earlier_labels").shape[1]
+    assert fit(db, train, classifier=LogisticRegression()).features(test).filter(like="earlier_labels").shape[1]
 
 
 def test_a_label_kept_in_the_entity_table_is_hidden():

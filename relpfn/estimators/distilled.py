@@ -16,7 +16,7 @@ from relpfn.estimators.model_file import Arrays, Header
 from relpfn.estimators.network import BATCH, Network
 
 LESSONS = 30_000  # rows that the model is asked about
-MOST_BLENDS = 7  # made-up rows for each real one
+MOST_BLENDS = 15  # made-up rows for each real one
 EPOCHS = 20
 LEVELS = np.array([0.015, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.985])
 

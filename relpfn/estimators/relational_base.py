@@ -10,8 +10,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
-from sklearn.base import clone
-from sklearn.utils import check_consistent_length
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import check_consistent_length, get_tags
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
@@ -75,6 +75,8 @@ class RelationalEstimator(OnDatabase):
     def fit(self, rows: pd.DataFrame, y: Any = "label") -> Self:
         """`y` holds the labels, or names their column in `rows`."""
         learner = clone(self._template())
+        if isinstance(learner, BaseEstimator) and get_tags(learner).estimator_type not in (self.role, None):
+            raise TypeError(f"{self.role}= takes a {self.role}, and a {type(learner).__name__} is none.")
         y = label_column(rows, y)
         labels = self._fit_labels(y).rename(getattr(y, "name", None))
         if "known_at" in rows:  # labels that were made in hindsight must not be seen as soon as their window closes

@@ -98,6 +98,8 @@ def window_of(db: Database, events: Events, cutoffs: Any, ahead: bool) -> tuple[
     start, stop = (cutoffs, cutoffs + events.duration) if ahead else (cutoffs - events.duration, cutoffs)
     if not is_clockless(db, events.table):
         return start, stop
+    if db.end_of(events.table) % DAY:  # the days are another zone's: take those that begin within the window
+        return (start + DAY, stop + DAY) if ahead else (start, stop)
     return (start + -start % DAY, stop + -stop % DAY) if ahead else (start - start % DAY, stop - stop % DAY)
 
 

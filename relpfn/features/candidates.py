@@ -120,7 +120,7 @@ class Candidates:
         entities = np.where(entities < 0, self.own.counts.shape[0] - 1, entities)
         seen = self.own.matrix(np.ones(self.own.counts.nnz))[entities]
         scores = {name: signal.of(entities) for name, signal in self.signals.items()}
-        proposed = [self._best_sellers(order, seen, max(least, FROM_POPULAR)) for order in self.best_sellers]
+        proposed = [self._best_sellers(order, seen, max(least + 1, FROM_POPULAR)) for order in self.best_sellers]
         for name, signal in self.signals.items():
             # Only an entity's own history proposes what it has had before, so that the other sources add something.
             is_own = name.startswith("own ")
@@ -128,6 +128,8 @@ class Candidates:
                 scored = scores[name] if is_own else _without(scores[name], seen)
                 proposed.append(largest(scored, signal.proposes))
         chosen = reduce(add, proposed)
+        if self.plan.entity == self.plan.items:  # whom to follow, say: nobody is offered to themselves
+            chosen = _without(chosen, _members(entities, chosen.shape[1] + 1)[:, :-1])
         chosen.sort_indices()
         asked, items = row_of_entries(chosen), chosen.indices
         columns = {name: entries_at(matrix[entities], chosen) for name, matrix in self.of_pair.items()}
@@ -229,9 +231,10 @@ class Candidates:
         self.signals[f"popular with the same {self.plan.entity}.{column}"] = Signal(members, popular, FROM_OTHER)
 
 
-def _members(groups: np.ndarray) -> csr_array:
+def _members(groups: np.ndarray, count: int | None = None) -> csr_array:
     """(rows, groups), with a one where a row belongs."""
-    return csr_array((np.ones(len(groups), np.float32), groups, np.arange(len(groups) + 1)))
+    shape = (len(groups), count or groups.max() + 1)
+    return csr_array((np.ones(len(groups), np.float32), groups, np.arange(len(groups) + 1)), shape)
 
 
 def _without(scores: csr_array, seen: csr_array) -> csr_array:

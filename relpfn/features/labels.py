@@ -15,14 +15,12 @@ from relpfn.data.database import Database
 from relpfn.data.dates import DAY, NEVER, from_ticks
 from relpfn.data.durations import Duration
 from relpfn.data.table import DataError, DataWarning
-from relpfn.features.answers import Answers, measure_events, window_of
+from relpfn.features.answers import Answers, window_of
 from relpfn.features.batched import is_large, rows_in_batches
 from relpfn.features.columns_as_of import as_truth
 from relpfn.features.expressions import Expression
 from relpfn.features.question_checks import check_question, hindsight_in, reach_of
-from relpfn.features.questions import Events, Filter, as_condition, as_question, measures
-
-__all__ = ["Events", "make_labels", "make_rows", "measure_events"]
+from relpfn.features.questions import Filter, as_condition, as_question, measures
 
 DEFAULT_CUTOFFS = 12
 MAX_PAIRS = 50_000_000  # entities times cutoffs
@@ -57,6 +55,7 @@ def make_labels(
     A cutoff whose window runs past the data is left out. The data ends where the tables asked about do, unless
     `data_end` says up to when they are complete.
 
+    >>> from relpfn import Events
     >>> orders = pd.DataFrame({"customer_id": [1, 2, 2], "at": ["2024-01-05", "2024-01-09", "2024-02-20"]})
     >>> db = Database({"customers": pd.DataFrame({"customer_id": [1, 2]}), "orders": orders})
     >>> churn = Events("orders", "30 days").count() == 0

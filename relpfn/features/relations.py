@@ -62,6 +62,8 @@ def main_relation(db: Database, entity: str, items: str, events: str, via: tuple
     require_time(db, events)
     if (rows := db.known.rows(events)).source == "unknown":
         raise DataError(f"Nobody can say when the rows of {events!r} were known: {rows.evidence}.")
+    if isinstance(via, str) or len(via) != 2:
+        raise DataError(f"via takes two paths from {events!r}, to the entity and to the item, not {via!r}.")
     relation = Relation(events, path_to(db, events, entity, via[0]), path_to(db, events, items, via[1]))
     if relation.to_entity == relation.to_item:
         raise DataError(f"One key of {events!r} leads to both the entity and the item. Pass via=(one, another).")
