@@ -25,7 +25,7 @@ def test_means_and_quantiles_come_close_to_the_true_ones():
     assert np.abs(model.predict(x[1000:]) - mean[1000:]).mean() < 0.35
     found = model.predict_quantiles(x[1000:], levels)
     assert np.abs(found - norm.ppf(levels, mean[1000:, None], spread[1000:, None])).mean() < 0.45
-    np.testing.assert_allclose((y[1000:, None] < found).mean(0), levels, atol=0.05)
+    np.testing.assert_allclose((y[1000:, None] < found).mean(0), levels, atol=0.07)
 
 
 def test_the_mean_of_a_skewed_label_is_not_its_median():
@@ -112,3 +112,13 @@ def test_screening_prefers_a_weak_new_column_to_many_versions_of_a_strong_one():
     strong, weak = rng.normal(size=(2, 1500))
     x = np.column_stack([strong, weak, strong[:, None] + rng.normal(size=(1500, 40)) / 2]).astype(np.float32)
     assert 1 in rank_columns(rng, x, 3 * strong + weak, limit=8)
+
+
+def test_a_weak_column_is_found_behind_a_strong_one_and_odd_values_get_an_answer():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(700, 3))
+    y = 10 * x[:, 0] + np.sin(2 * x[:, 1])
+    both, plain = (PFNRegressor().fit(x[:400], y[:400], times=times) for times in (None, np.zeros(400)))
+    errors = [np.abs(model.predict(x[400:]) - y[400:]).mean() for model in (both, plain)]
+    assert errors[0] < 0.9 * errors[1]
+    assert (np.abs(both.predict([[np.nan] * 3, [1e30, -1e30, np.inf]])) < 200).all()

@@ -71,7 +71,7 @@ class InContextEstimator(BaseEstimator):
         frame = self._frame(X, reset=True)
         labels = self._fit_labels(y)
         check_consistent_length(frame, labels, times)
-        self.model_ = self._backbone()
+        self.model_ = self._backbone(len(labels))
         self.encodings_ = fit_encodings(frame)
         x, rng = encode(frame, self.encodings_), np.random.default_rng(self.random_state)
         self._warn_of_leaks(frame.columns[list(self.encodings_)], x, labels, rng)
@@ -114,7 +114,7 @@ class InContextEstimator(BaseEstimator):
             "model": describe(self.model_),
             "features": list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else self.n_features_in_,
             "encodings": {str(position): asdict(encoding) for position, encoding in self.encodings_.items()},
-            "contexts": [[context.label, context.offset, context.region.bounds] for context in self.contexts_],
+            "contexts": [[c.label, c.offset, c.region.bounds, c.on_residuals] for c in self.contexts_],
         }
         return header | self._export_labels(), arrays
 
@@ -132,9 +132,11 @@ class InContextEstimator(BaseEstimator):
             self.feature_names_in_, self.n_features_in_ = np.array(header["features"], object), len(header["features"])
         self.encodings_ = {int(position): Encoding(**fields) for position, fields in header["encodings"].items()}
         self.contexts_ = []
-        for index, (label, offset, bounds) in enumerate(header["contexts"]):
+        for index, (label, offset, bounds, on_residuals) in enumerate(header["contexts"]):
             columns, x, y = (arrays[f"context{index}/{part}"] for part in ("columns", "x", "y"))
-            self.contexts_.append(Context(label, columns, x, y, offset, Region(tuple(map(tuple, bounds)))))
+            self.contexts_.append(
+                Context(label, columns, x, y, offset, Region(tuple(map(tuple, bounds))), on_residuals)
+            )
         self._restore_labels(header)
         self._read_contexts(choose_device())
         return self
@@ -145,7 +147,7 @@ class InContextEstimator(BaseEstimator):
         """Check and remember what `y` is, and give it as class codes (integers) or as numbers (floats)."""
         raise NotImplementedError
 
-    def _anchors(self) -> int:
+    def _anchors(self, rows: int) -> int:
         """For the shipped network's kernel regressions. It was trained with 128; more are slower, and often better."""
         raise NotImplementedError
 
@@ -186,9 +188,9 @@ class InContextEstimator(BaseEstimator):
         if self.precision not in ("auto", "float32"):
             raise ValueError(f"precision must be 'auto' or 'float32', not {self.precision!r}.")
 
-    def _backbone(self) -> Backbone:
+    def _backbone(self, rows: int) -> Backbone:
         if self.checkpoint is None:
-            return _shipped(self.label_kind, self._anchors())
+            return _shipped(self.label_kind, self._anchors(rows))
         given = self.checkpoint
         model = deepcopy(given).cpu() if isinstance(given, Backbone) else load_model(given)
         if (kind := model.settings.get("label", "yes_no")) != self.label_kind:
@@ -294,7 +296,7 @@ def _time_order(times: Any) -> np.ndarray | None:
 
 def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
     """Format 1 held classifiers only, whose contexts each answered for all rows, in float32."""
-    contexts = [[label, offset, []] for label, offset in header["contexts"]]
+    contexts = [[label, offset, [], False] for label, offset in header["contexts"]]
     return header | {
         "parameters": header["classifier"] | {"precision": "float32"},
         "contexts": contexts,

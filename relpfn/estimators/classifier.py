@@ -47,7 +47,7 @@ class PFNClassifier(ClassifierMixin, InContextEstimator):
             warnings.warn(message, DataWarning, stacklevel=3)
         return codes
 
-    def _anchors(self) -> int:
+    def _anchors(self, rows: int) -> int:
         return 128 if len(self.classes_) == 2 else 640
 
     def _draw_contexts(self, rng: Generator, x: np.ndarray, y: np.ndarray, times: Any) -> Iterator[Context]:

@@ -46,6 +46,7 @@ class Context:
     y: np.ndarray  # boolean for classes, float for a number
     offset: float = 0.0  # added to the logits, to undo the oversampling of a rare class
     region: Region = field(default_factory=Region)
+    on_residuals: bool = False  # for a number: whether the backbone is asked through `OnResiduals`
 
     @cached_property
     def warp(self) -> Warp:

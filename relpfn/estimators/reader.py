@@ -10,6 +10,7 @@ import torch
 
 from relpfn.estimators.contexts import Context
 from relpfn.model.backbone import Backbone, fast_arithmetic
+from relpfn.model.residual import OnResiduals
 
 # A row's sums must round alike in any batch. In float32 it is enough that chunks are a multiple of the widest vector.
 # bfloat16 would magnify the least difference, so there every chunk has the same length.
@@ -20,24 +21,28 @@ LONG_CONTEXT = 512  # rows; shorter contexts gain less from bfloat16 than the pa
 class Reader:
     def __init__(self, model: Backbone, contexts: Sequence[Context], device: torch.device, fast: bool) -> None:
         """`fast` allows bfloat16, in which the shipped networks were trained, where the hardware has it."""
-        self.model = (model if device.type == "cpu" else deepcopy(model).to(device)).eval()
+        model = (model if device.type == "cpu" else deepcopy(model).to(device)).eval()
+        self.models = [OnResiduals(model) if context.on_residuals else model for context in contexts]
         self.contexts, self.device = contexts, device
         self.fast = fast and max(len(context.y) for context in contexts) >= LONG_CONTEXT
         with torch.inference_mode(), self._arithmetic():
-            self.memories = [self.model.encode(self._tensor(c.x), self._tensor(c.shown_labels())) for c in contexts]
+            self.memories = [
+                model.encode(self._tensor(context.x), self._tensor(context.shown_labels()))
+                for model, context in zip(self.models, contexts, strict=True)
+            ]
 
     def answers(self, x: np.ndarray) -> Iterator[tuple[Context, np.ndarray, np.ndarray]]:
         """Each context, the rows of `x` that lie in its region, and the backbone's output for them."""
-        for context, memory in zip(self.contexts, self.memories, strict=True):
+        for context, model, memory in zip(self.contexts, self.models, self.memories, strict=True):
             rows = context.region.rows_inside(x, context.columns)
             if len(rows):
-                yield context, rows, self._decode(memory, x[np.ix_(rows, context.columns)])
+                yield context, rows, self._decode(model, memory, x[np.ix_(rows, context.columns)])
 
-    def _decode(self, memory: Any, x: np.ndarray) -> np.ndarray:
+    def _decode(self, model: Backbone, memory: Any, x: np.ndarray) -> np.ndarray:
         padding = -len(x) % (CHUNK if self.fast else LANES)
         with torch.inference_mode(), self._arithmetic():
             chunks = self._tensor(np.pad(x, ((0, padding), (0, 0)))).split(CHUNK, 1)
-            output = torch.cat([self.model.decode(memory, chunk)[0] for chunk in chunks])
+            output = torch.cat([model.decode(memory, chunk)[0] for chunk in chunks])
         return output[: len(x)].cpu().double().numpy()  # in this order: some devices have no float64
 
     def _arithmetic(self) -> AbstractContextManager[Any]:

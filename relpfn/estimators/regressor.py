@@ -45,8 +45,8 @@ class PFNRegressor(RegressorMixin, InContextEstimator):
         self.limits_ = (_floor(labels), -_floor(-labels))
         return labels
 
-    def _anchors(self) -> int:
-        return 256
+    def _anchors(self, rows: int) -> int:
+        return 384 if rows <= self.context_size else 256
 
     def _draw_contexts(self, rng: Generator, x: np.ndarray, y: np.ndarray, times: Any) -> Iterator[Context]:
         # Every other draw shows the label upside down. The network's errors differ then, and partly cancel.
@@ -54,9 +54,10 @@ class PFNRegressor(RegressorMixin, InContextEstimator):
         sampler, (size, context_size) = Sampler(rng, len(y), times), self._draw_sizes(len(y), is_local=True)
         for draw, columns in enumerate(draw_columns(rng, x, y, self.max_features, draws, times)):
             sign, drawn = (-1) ** draw, sampler.draw(size)
+            on_residuals = sign < 0 and times is None  # a linear guess misleads once the columns have drifted
             x_drawn, y_drawn = x[np.ix_(drawn, columns)], sign * y[drawn]
             for region, rows in split_rows(rng, x_drawn, y_drawn, context_size):
-                yield Context(sign, columns, x_drawn[rows], y_drawn[rows], region=region)
+                yield Context(sign, columns, x_drawn[rows], y_drawn[rows], region=region, on_residuals=on_residuals)
 
     def _expected(self, x: np.ndarray) -> np.ndarray:
         return np.asarray((self._quantiles(x) @ MASSES).clip(*self.limits_))
