@@ -2,7 +2,7 @@ import ast
 
 import networkx as nx
 
-LAYERS = ["data", "features", "prior", "model", "estimators", "paper"]
+LAYERS = ["data", "features", "prior", "model", "estimators", "command", "paper"]
 
 
 def test_imports_point_one_way(root):
