@@ -199,7 +199,7 @@ Prose(
 #
 # ## Try your own
 # `side_by_side` trains families on the `playground` profile, which is just large enough for them to learn, and gives
-# each the mean of two seeds. Its corpora are generated on first use. Differences of 0.02 are luck at this size.
+# each the mean of two seeds. Its corpora are generated on first use. At this size a small difference may be luck.
 
 # %% tags=["export"]
 from relpfn.paper.experiment import Experiment

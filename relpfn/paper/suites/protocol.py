@@ -1,7 +1,7 @@
 """The two kinds of real task, and the protocol by which either is cut into a context and queries."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,8 +60,8 @@ class RelationalTask:
         rows = pd.concat([train, test], ignore_index=True)
         db = self.db
         if self.frozen_at is not None and (rows[self.time] > pd.Timestamp(self.frozen_at)).any():
-            db = until(db, pd.Timestamp(self.frozen_at))
-        answer = [self.target] if self.target in db.tables[self.entity].df else []
+            db = db.until(pd.Timestamp(self.frozen_at))
+        answer = [self.target] if self.target in db.sample.tables[self.entity].df else []
         synthesizer = FeatureSynthesizer(
             db, self.entity, self.key, self.time, "paper", target=answer, links=self.links, columns=self.columns
         )
@@ -87,17 +87,6 @@ def split(flat: Flat, context: int, queries: int, seed: int) -> tuple[np.ndarray
         return order[:context], flat.train_rows + _at_most(len(flat.y) - flat.train_rows, queries)
     context = min(context, 2 * len(order) // 3)
     return order[:context], order[context : context + queries]
-
-
-def until(db: Database, moment: pd.Timestamp) -> Database:
-    """`db` without the rows stamped after `moment`."""
-    return Database(
-        {
-            name: replace(table, df=table.df[table.df[table.time_column] <= moment]) if table.time_column else table
-            for name, table in db.tables.items()
-        },
-        trusted=True,
-    )
 
 
 def _at_most(rows: int, limit: int = MAX_ROWS) -> np.ndarray:
