@@ -1,23 +1,20 @@
 """How much one column, alone, tells about a target. Cheap enough to ask of a hundred thousand columns."""
 
 import numpy as np
-import pandas as pd
-from scipy.stats import rankdata
 
-from relpfn.data.columns import to_numbers
 from relpfn.jit import compiled
 
 MAX_LEVELS = 8
 EDGE_SAMPLE = 512
 
 
-def as_target(values: pd.Series, is_category: bool) -> np.ndarray:
+def as_target(values: np.ndarray, is_category: bool) -> np.ndarray:
     """(rows, k), centred: the ranks of a number, with missing lowest, or one column for each common category."""
+    _, codes, counts = np.unique(np.where(np.isnan(values), -np.inf, values), return_inverse=True, return_counts=True)
     if is_category:
-        codes = pd.factorize(values, use_na_sentinel=False)[0]
-        target = (codes[:, None] == np.argsort(-np.bincount(codes), kind="stable")[:MAX_LEVELS]).astype(float)
+        target = (codes[:, None] == np.argsort(-counts, kind="stable")[:MAX_LEVELS]).astype(float)
     else:
-        target = rankdata(np.nan_to_num(to_numbers(values, ""), nan=-np.inf))[:, None] / len(values)
+        target = (np.cumsum(counts) - counts / 2)[codes, None] / len(values)
     return np.asarray(target - target.mean(0))
 
 

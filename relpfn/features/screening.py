@@ -22,7 +22,8 @@ def screen(synthesizer: FeatureSynthesizer, rows: pd.DataFrame, y: pd.Series, rn
     few = islice(synthesizer.features(rows.iloc[:0]), MOST_UNSCREENED + 1)
     if sum(1 for _ in few) > MOST_UNSCREENED:
         sample = _sample(y, rng)
-        target = as_target(y.iloc[sample], is_category=y.dtype == "category")
+        is_category = y.dtype == "category"
+        target = as_target((y.cat.codes if is_category else y).to_numpy(float)[sample], is_category)
         synthesizer = copy(synthesizer).keep(_best(synthesizer.features(rows.iloc[sample]), target))
     distinct: dict[tuple[int, bool], Feature] = {}
     for feature in synthesizer.features(rows):

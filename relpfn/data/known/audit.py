@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from relpfn.data.columns import kind_of
 from relpfn.data.dates import DAY, NEVER, to_ticks
+from relpfn.data.known.cells import Cells
 from relpfn.data.known.findings import STATED, VERDICTS, Finding
 from relpfn.data.known.hindsight import Hindsight, Suspect
 from relpfn.data.known.newest_rows import changes_after_arrival
@@ -43,6 +43,7 @@ class Audit:
         self.db = db
         self._columns: dict[str, dict[str, Finding]] = {}
         self._rows: dict[str, RowTime] = {}
+        self._cells: dict[str, Cells] = {}
         self.trusted: set[str] = set()
 
     def rows(self, name: str) -> RowTime:
@@ -66,6 +67,11 @@ class Audit:
             found = stated | self._test(name, doubtful)
             self._columns[name] = {column: found.get(column) or self._presume(name, column) for column in columns}
         return self._columns[name]
+
+    def cells(self, name: str) -> Cells:
+        if name not in self._cells:
+            self._cells[name] = Cells(self.db.tables[name])
+        return self._cells[name]
 
     def trusting(self, name: str) -> "Audit":
         """This audit, and one more table about which there is no doubt."""
@@ -143,11 +149,12 @@ class Audit:
         attributes = {column: kind for column, kind in kinds.items() if column not in table.foreign_keys}
         doubts = changes_after_arrival(table.df[list(attributes)], born, end)
         passed = {column: ticks for column, ticks in dates.items() if found[column] is PASSED}
-        suspects = {column: Suspect(table.df[column], kind) for column, kind in kinds.items()}
+        hindsight, cells = Hindsight(db, name), self.cells(name)
+        suspects = {c: Suspect(cells.take(c), kind == "category") for c, kind in kinds.items() if hindsight.events}
         for column in (column for column in dates if found[column].verdict == "planned"):
             lead = np.where(np.maximum(dates[column], born) == NEVER, np.nan, (dates[column] - born) // DAY)
-            suspects[column] = Suspect(pd.Series(lead), "number")
-        doubts |= _with_hindsight(Hindsight(db, name), suspects, passed)
+            suspects[column] = Suspect(lead)
+        doubts |= _with_hindsight(hindsight, suspects, passed)
         for key, parent in table.foreign_keys.items():
             if parent != name and (attributes or dates):
                 doubts = self._among_siblings(name, key, attributes, dates, found) | doubts
@@ -164,9 +171,7 @@ class Audit:
         for column in columns:
             parent = table.foreign_keys.get(column)
             if parent is None:
-                kind = kind_of(
-                    table.df[column], slice(None, None, len(born) // 20_000 + 1), column in table.categorical
-                )
+                kind = self.cells(name).kinds.get(column)
                 if kind == "date":
                     dates[column] = to_ticks(table.df[column])
                 elif kind is not None:
@@ -185,17 +190,19 @@ class Audit:
         self, name: str, key: str, kinds: dict[str, str], dates: dict[str, np.ndarray], found: dict[str, Finding]
     ) -> dict[str, str]:
         """Columns that tell of a parent's later rows, or that repeat its overwritten state in each of its rows."""
-        db, df = self.db, self.db.tables[name].df
+        db, cells = self.db, self.cells(name)
         parent, link, times = db.tables[name].foreign_keys[key], db.links[name][key], db.times_of(name)
         siblings = Siblings(link, times)
-        doubts = dict.fromkeys(siblings.foresee(df, kinds), f"it is written when a later row with its {key} arrives")
-        copies = [column for column in (*kinds, *dates) if siblings.agree_on(df[column])]
-        if not copies:
+        doubts = dict.fromkeys(
+            siblings.foresee(cells, list(kinds)), f"it is written when a later row with its {key} arrives"
+        )
+        copies = [column for column in (*kinds, *dates) if siblings.agree_on(cells, column)]
+        if not copies or not len(link):
             return doubts
         first = _first_rows(link, times, len(db.tables[parent].df))
         known = np.append(times, NEVER)[first]
         suspects = {
-            column: Suspect(df[column].reset_index(drop=True).reindex(first), kinds[column], known)
+            column: Suspect(np.where(first < 0, np.nan, cells.take(column, first)), kinds[column] == "category", known)
             for column in copies
             if column in kinds
         }
@@ -234,7 +241,7 @@ def _with_hindsight(hindsight: Hindsight, suspects: dict[str, Suspect], dates: d
         if evidence := hindsight.follows_last_event(ticks):
             doubts[column] = evidence
         elif hindsight.is_set_while_active(ticks):
-            suspects[column] = Suspect(pd.Series(np.where(ticks == NEVER, np.nan, ticks)), "number")
+            suspects[column] = Suspect(np.where(ticks == NEVER, np.nan, ticks))
     return doubts | hindsight.overwritten(suspects)
 
 

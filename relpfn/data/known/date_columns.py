@@ -14,6 +14,7 @@ from relpfn.data.known.names import MOMENT, NOT_A_DATE, PERIOD, hints
 
 SAMPLE = 2000
 MODERN = (30 * YEAR, 66 * YEAR)  # 2000 to 2035
+SMALLEST = 29_000  # that is a date in any format
 CONVINCING = 20  # distinct numbers, whose all being dates is no chance
 
 
@@ -82,7 +83,7 @@ def _timeline(frames: Mapping[str, pd.DataFrame]) -> tuple[int, int] | None:
 def _disguise(values: pd.Series, timeline: tuple[int, int] | None) -> str | None:
     """The format of a column of numbers, if they are dates."""
     sample = values.iloc[:: len(values) // SAMPLE + 1]
-    if not are_numbers(sample):
+    if not are_numbers(sample) or (values.dtype.kind in "iuf" and _are_small(sample)):
         return None
     if (sample.isna() | sample.isin(NO_DATE)).all():  # a rare date must not slip through the sample
         sample = values[~values.isin(NO_DATE)].dropna().iloc[:SAMPLE]
@@ -93,6 +94,12 @@ def _disguise(values: pd.Series, timeline: tuple[int, int] | None) -> str | None
         if _are_dates(ticks[ticks != NEVER], spelling, str(values.name), timeline):
             return spelling
     return None
+
+
+def _are_small(numbers: pd.Series) -> bool:
+    """A quick no for most columns."""
+    head = numbers.iloc[:20].dropna()
+    return any(0 < abs(number) < SMALLEST and number not in NO_DATE for number in head.tolist())
 
 
 def _are_dates(ticks: np.ndarray, spelling: str, name: str, timeline: tuple[int, int] | None) -> bool:

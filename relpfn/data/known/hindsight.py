@@ -1,14 +1,12 @@
 """Overwritten columns show in the values: they match a row's history as it is now, and not as it once was."""
 
-from collections.abc import Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from relpfn.data.association import as_target, explained
-from relpfn.data.columns import kind_of, to_numbers
 from relpfn.data.dates import ALWAYS, DAY, NEVER
 from relpfn.data.known.names import STATE, hints
 from relpfn.data.known.row_times import Events, events_below
@@ -21,14 +19,17 @@ FEWEST_ENTITIES = 40
 FEWEST_EXCEPTIONS = 8  # rows that differ from a column's commonest value
 # Shares of a column's unexplained variance that the end of the data removes
 SLIGHT, GAIN, CLEAR, BEYOND_FORETELLING = 0.14, 0.2, 0.6, 0.75
-MAX_LEVELS = 4
+NARROW, WIDE_SAMPLE = (
+    20,
+    800,
+)  # with more suspects, fewer rows are looked at; wider tables are summarised only as children
 
 
 class Suspect(NamedTuple):
-    """A column with a value for each row of the table under test. Dates are given as numbers."""
+    """A column with a value for each row of the table under test. Dates and categories are given as numbers."""
 
-    values: pd.Series
-    kind: str
+    values: np.ndarray
+    is_category: bool = False
     known: np.ndarray | None = None  # when each value's own row arrived, if that is another table's
 
 
@@ -57,6 +58,9 @@ class Gain(NamedTuple):
         return self.share > max(limit, noise / min(self.then.rows, self.now.rows) ** 0.5)
 
 
+Fitter = Callable[[Mapping[str, Suspect]], dict[str, Fit]]
+
+
 def _proof(same_rows: Gain | None, young: Gain | None, very_young: Gain | None, named: bool) -> Gain | None:
     """The gain that shows a column to be overwritten, if one does.
 
@@ -75,8 +79,13 @@ def _proof(same_rows: Gain | None, young: Gain | None, very_young: Gain | None, 
     return None
 
 
-def _gains(then: Mapping[str, Fit], now: Mapping[str, Fit]) -> dict[str, Gain]:
-    return {name: Gain(then[name], now[name]) for name in then if name in now}
+def _gains(suspects: Mapping[str, Suspect], fit_then: Fitter, fit_now: Fitter) -> dict[str, Gain]:
+    now = fit_now(suspects)
+    # What the history does not explain now has gained nothing, and most columns are like that.
+    explicable = {name: suspects[name] for name, fit in now.items() if fit.share > SLIGHT}
+    gains = {name: Gain(fit, fit) for name, fit in now.items() if name not in explicable}
+    then = fit_then(explicable) if explicable else {}
+    return gains | {name: Gain(fit, now[name]) for name, fit in then.items()}
 
 
 class Hindsight:
@@ -111,7 +120,7 @@ class Hindsight:
         rows = self._sample(dates != NEVER)
         for table, seen, groups in self._histories(rows, NEVER):
             times = self.db.stamps[table][seen] / DAY
-            first, last = groups.reduce(np.fmin, times), groups.last(times)
+            first, last = groups.first(times), groups.last(times)
             delays = (dates[rows] / DAY - last)[last > first + 2]
             if len(delays) >= FEWEST_ENTITIES // 2 and (np.abs(delays - np.median(delays)) <= 1).mean() > 0.8:
                 return f"it is overwritten: it follows the last of {table}"
@@ -147,16 +156,16 @@ class Hindsight:
         rows = self._sample(
             active if active.sum() >= 10 * FEWEST_ENTITIES else self._with_events(events, ALWAYS, midway)
         )
-        return _gains(*(self._best_fits(suspects, rows, moment, midway) for moment in (midway, self.end)))
+        return _gains(suspects, *(partial(self._best_fits, rows, moment, midway) for moment in (midway, self.end)))
 
     def _compare_young(self, suspects: Mapping[str, Suspect], youth: int, interval: int) -> dict[str, Gain]:
-        def fits(moment: int) -> dict[str, Fit]:
+        def fits(moment: int, chosen: Mapping[str, Suspect]) -> dict[str, Fit]:
             young = (self.born >= moment - youth) & (self.born < moment)
             active = young & self._with_events(self._populations()[-1], ALWAYS, moment)
             rows = self._sample(active if active.sum() >= 10 * FEWEST_ENTITIES else young)
-            return self._best_fits(suspects, rows, moment, moment)
+            return self._best_fits(rows, moment, moment, chosen)
 
-        return _gains(fits(self.end - interval), fits(self.end))
+        return _gains(suspects, partial(fits, self.end - interval), partial(fits, self.end))
 
     @cached_property
     def _pooled(self) -> tuple[np.ndarray, np.ndarray]:
@@ -185,17 +194,15 @@ class Hindsight:
         affordable = np.searchsorted(np.cumsum(self._event_counts[rows]), MAX_EVENTS)
         return rows[: max(affordable, 8 * FEWEST_ENTITIES)]
 
-    def _best_fits(self, suspects: Mapping[str, Suspect], rows: np.ndarray, moment: int, known: int) -> dict[str, Fit]:
+    def _best_fits(self, rows: np.ndarray, moment: int, known: int, suspects: Mapping[str, Suspect]) -> dict[str, Fit]:
         """For each suspect, the one summary of the rows' history before `moment` that explains it best."""
         if len(rows) < FEWEST_ENTITIES:
             return {}
-        targets = {}
-        for name, suspect in suspects.items():
-            values = suspect.values.iloc[rows]
-            if suspect.known is not None:
-                values = values.where(suspect.known[rows] < known)
-            if len(values) - values.value_counts(dropna=False).iloc[0] >= FEWEST_EXCEPTIONS:
-                targets[name] = as_target(values, suspect.kind == "category")
+        rows, targets = rows[:WIDE_SAMPLE] if len(suspects) > NARROW else rows, {}
+        for name, (values, is_category, arrived) in suspects.items():
+            values = values[rows] if arrived is None else np.where(arrived[rows] < known, values[rows], np.nan)
+            if len(values) - np.unique(values, return_counts=True)[1].max() >= FEWEST_EXCEPTIONS:
+                targets[name] = as_target(values, is_category)
         if not targets:
             return {}
         names, features = zip(*self._summaries(rows, moment), strict=True)
@@ -213,7 +220,7 @@ class Hindsight:
             seen = np.flatnonzero(owner >= 0)
             seen = seen[times[seen] < moment]
             seen = seen[np.lexsort((times[seen], owner[seen]))]
-            yield table, seen, _Groups(owner[seen], len(rows))
+            yield table, seen, _Groups(owner[seen].astype(np.int64), len(rows))
 
     def _summaries(self, rows: np.ndarray, moment: int) -> Iterator[tuple[str, np.ndarray]]:
         yield "its age", self.born[rows]
@@ -222,40 +229,19 @@ class Hindsight:
         for table, seen, groups in self._histories(rows, moment):
             age = (moment - self.db.times[table][seen]) / DAY
             yield f"the number of {table}", groups.counts
-            yield f"the first of {table}", groups.reduce(np.fmax, age)
+            yield f"the first of {table}", groups.first(age)
             yield f"the last of {table}", groups.last(age)
             yield f"the time until the last of {table}", np.floor((moment - self.born[rows]) / DAY - groups.last(age))
             for days in (30, 90, 365, int(span / DAY / 5)):
                 yield f"the number of {table} in {days} days", groups.sum(age < days)
             latest, total = np.fmin(latest, groups.last(age)), total + groups.counts
-            yield from self._column_summaries(table, seen, groups, age)
+            cells = self.db.known.cells(table)
+            columns = [column for column, kind in cells.kinds.items() if kind != "date"]
+            if len(columns) <= NARROW or self.name in self.db.tables[table].foreign_keys.values():
+                for wording, column, values in cells.summaries(columns, seen, groups.owner, len(rows), age < 365):
+                    yield wording.format(f"{table}.{column}"), values
         yield "the last event", latest
         yield "the number of events", total
-
-    def _column_summaries(
-        self, name: str, rows: np.ndarray, groups: "_Groups", age: np.ndarray
-    ) -> Iterator[tuple[str, np.ndarray]]:
-        table = self.db.tables[name]
-        for column in table.attributes:
-            kind = kind_of(table.df[column], rows[:500], column in table.categorical)
-            if kind not in ("number", "category"):
-                continue
-            values, subject = table.df[column].iloc[rows], f"{name}.{column}"
-            numbers = to_numbers(values, subject) if kind == "number" else pd.factorize(values)[0].astype(float)
-            if groups.is_copy(numbers):  # of the owner's own state, perhaps, which must not vouch for itself
-                continue
-            yield f"the last {subject}", groups.last(numbers)
-            if kind == "category":
-                for level in np.argsort(-np.bincount(numbers.astype(int) + 1))[:MAX_LEVELS] - 1:
-                    yield f"a count of {subject}", groups.sum(numbers == level)
-                    yield f"a share of {subject}", groups.sum(numbers == level) / groups.counts.clip(min=1)
-                continue
-            sums = groups.sum(np.nan_to_num(numbers))
-            yield f"the sum of {subject}", sums
-            yield f"the sum of {subject} in a year", groups.sum(np.nan_to_num(numbers) * (age < 365))
-            yield f"the mean of {subject}", sums / groups.sum(~np.isnan(numbers)).clip(min=1)
-            yield f"the highest {subject}", groups.reduce(np.fmax, numbers)
-            yield f"the lowest {subject}", groups.reduce(np.fmin, numbers)
 
 
 class _Groups:
@@ -269,16 +255,11 @@ class _Groups:
     def sum(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.owner, values, len(self.counts))
 
-    def reduce(self, operation: np.ufunc, values: np.ndarray) -> np.ndarray:
-        return self._spread(operation.reduceat(values, self.stops - self.counts[self.filled]))
+    def first(self, values: np.ndarray) -> np.ndarray:
+        return self._spread(values[self.stops - self.counts[self.filled]])
 
     def last(self, values: np.ndarray) -> np.ndarray:
         return self._spread(values[self.stops - 1])
-
-    def is_copy(self, values: np.ndarray) -> bool:
-        """Whether all the rows of an owner have one value."""
-        siblings = self.owner[1:] == self.owner[:-1]
-        return siblings.any() and not (np.diff(np.nan_to_num(values, nan=-1e300))[siblings]).any()
 
     def _spread(self, values: np.ndarray) -> np.ndarray:
         out = np.full(len(self.counts), np.nan)

@@ -175,7 +175,7 @@ def _doubt_about_parts(db: "Database", name: str, key: str) -> str | None:
         return f"only {share:.0%} of {parent} have such rows"
     if not _are_events(db, parent) or _is_lasting(db, parent, counts):
         return f"rows of {parent} last, so it may have been written at any time since"
-    if changes_after_arrival(pd.DataFrame({name: counts > 0}), born, db.end_of(parent)):
+    if changes_after_arrival(pd.DataFrame({name: np.where(counts > 0, 1, np.nan)}), born, db.end_of(parent)):
         return f"the newest rows of {parent} have none yet"
     return None
 
