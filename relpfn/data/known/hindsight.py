@@ -70,7 +70,11 @@ def _proof(same_rows: Gain | None, young: Gain | None, very_young: Gain | None, 
     """
     if same_rows and same_rows.exceeds(BEYOND_FORETELLING):
         return same_rows
-    if same_rows and same_rows.exceeds(SLIGHT if named else GAIN) and (not young or young.exceeds(SLIGHT, noise=2.5)):
+    # Young rows that are explained much worse than before have changed in other ways, and acquit nothing.
+    acquitted = (
+        young and not young.exceeds(SLIGHT, noise=2.5) and not Gain(young.now, young.then).exceeds(SLIGHT, noise=2.5)
+    )
+    if same_rows and same_rows.exceeds(SLIGHT if named else GAIN) and not acquitted:
         return same_rows
     for gain in (young, very_young):
         seconded = gain and (gain.now.share - gain.then.share > GAIN or (same_rows and same_rows.exceeds(SLIGHT)))
@@ -118,7 +122,7 @@ class Hindsight:
         if not self.events:
             return None
         rows = self._sample(dates != NEVER)
-        for table, seen, groups in self._histories(rows, NEVER):
+        for events, (table, seen, groups) in zip(self.events, self._histories(rows, NEVER), strict=True):
             times = self.db.stamps[table][seen] / DAY
             first, last = groups.first(times), groups.last(times)
             delays = (dates[rows] / DAY - last)[last > first + 2]
@@ -131,17 +135,17 @@ class Hindsight:
             if (
                 len(moved_on) >= FEWEST_ENTITIES // 2
                 and moved_on.mean() > 0.95
-                and self.is_set_while_active(dates, table)
+                and self.is_set_while_active(dates, [events])
             ):
                 return f"it is overwritten: rows that are still active have it, yet none of {table} comes after it"
         return None
 
-    def is_set_while_active(self, dates: np.ndarray, table: str | None = None) -> bool:
+    def is_set_while_active(self, dates: np.ndarray, events: list[Events] | None = None) -> bool:
         """Whether the rows with the very latest events have the date. One that ends a row's life, they do not."""
-        times, events = self._pooled[0], [events for events in self.events if table in (None, events.table)]
+        times = self._pooled[0]
         if not len(times):
             return False
-        active = self._with_events(events, int(np.quantile(times, 0.95)), self.end)
+        active = self._with_events(events or self.events, int(np.quantile(times, 0.95)), self.end)
         return bool(active.any() and (dates[active] != NEVER).mean() > 0.9)
 
     def _populations(self) -> list[list[Events]]:
@@ -160,9 +164,7 @@ class Hindsight:
 
     def _compare_young(self, suspects: Mapping[str, Suspect], youth: int, interval: int) -> dict[str, Gain]:
         def fits(moment: int, chosen: Mapping[str, Suspect]) -> dict[str, Fit]:
-            young = (self.born >= moment - youth) & (self.born < moment)
-            active = young & self._with_events(self._populations()[-1], ALWAYS, moment)
-            rows = self._sample(active if active.sum() >= 10 * FEWEST_ENTITIES else young)
+            rows = self._sample((self.born >= moment - youth) & (self.born < moment))
             return self._best_fits(rows, moment, moment, chosen)
 
         return _gains(suspects, partial(fits, self.end - interval), partial(fits, self.end))
