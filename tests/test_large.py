@@ -12,6 +12,7 @@ import relpfn
 from relpfn import Database, DataError, Events, FeatureSynthesizer, dfs, make_labels, make_rows
 from relpfn.data.large import batches, first_look, sample
 from relpfn.data.large.database import LargeDatabase
+from relpfn.data.large.rows import StoredRows
 from relpfn.data.sources.parquet import ParquetTable
 
 pytestmark = pytest.mark.filterwarnings("ignore::relpfn.DataWarning")
@@ -59,7 +60,7 @@ def small_limits(monkeypatch):
     monkeypatch.setattr(batches, "BATCH_CELLS", 6000)
     monkeypatch.setattr(batches, "GROUPS", 7)
     monkeypatch.setattr(first_look, "ROWS", 200)
-    monkeypatch.setattr(LargeDatabase, "in_memory", property(lambda db: pytest.fail("all rows were fetched")))
+    monkeypatch.setattr(StoredRows, "whole", lambda rows: pytest.fail(f"all of {rows.name} was fetched"))
 
 
 def parquet(tables, folder):
@@ -124,7 +125,8 @@ def test_a_sample_holds_whole_histories_and_the_end_is_the_true_one(tables, memo
     assert 10 < len(sampled) < 80 and sampled.to_dict() == orders["customer_id"].value_counts()[sampled.index].to_dict()
     assert db.end_of("orders") == Database(tables | {"orders": orders}).end_of("orders")
     assert {n: t.foreign_keys for n, t in db.tables.items()} == {n: t.foreign_keys for n, t in memory.tables.items()}
-    assert len(db.tables["orders"].df) == len(orders)
+    monkeypatch.undo()
+    assert len(db.tables["orders"].df) == len(db.times["orders"]) == len(orders)
 
 
 def test_other_entities_further_keys_and_a_frozen_copy(tables, memory, tmp_path):

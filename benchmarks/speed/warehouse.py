@@ -87,13 +87,14 @@ def run(folder: Path) -> dict[str, Any]:
     finish("fit")
     fast = model.distil()
     finish("distil")
-    rows = db.tables["customers"].df[["customer_id"]].assign(cutoff=labels["cutoff"].max())
-    chance = fast.predict_proba(rows)[:, 1]
+    rows = relpfn.make_rows(db, "customers")
+    rows["chance"] = fast.predict_proba(rows)[:, 1]
     finish("predict")
-    auc = roc_auc_score(labels["label"][is_last], chance[labels["customer_id"][is_last]])
-    sizes = {"orders": int(db.describe().loc["orders", "rows"]), "labels": len(labels), "predictions": len(rows)}
-    totals = {"total_seconds": round(sum(seconds.values()), 1), "peak_gb": _peak_gb(), "roc_auc": round(auc, 4)}
-    return sizes | seconds | totals
+    held_out = labels[is_last].head(10_000)
+    auc = roc_auc_score(held_out["label"], fast.predict_proba(held_out)[:, 1])
+    sizes = {"orders": db.sizes["orders"], "labels": len(labels), "predictions": len(rows)}
+    totals = {"total_seconds": round(sum(seconds.values()), 1), "cpu_seconds": round(time.process_time())}
+    return sizes | seconds | totals | {"peak_gb": _peak_gb(), "roc_auc": round(auc, 4)}
 
 
 def _peak_gb() -> float:

@@ -188,7 +188,7 @@ class FeatureSynthesizer(TransformerMixin, BaseEstimator):
         stamps = to_ticks(db.tables[self.entity].df[column]) if column else np.full(db.sizes[self.entity], ALWAYS)
         self._report_absent(np.where(take(stamps, positions, NEVER) <= cutoffs, positions, -1))
         portable = copy(self)
-        vars(portable).update(db=None, _fitted_on=None)
+        portable.db, portable._fitted_on = db.blank, None
         asked = Asked(rows, positions, self.links or {}, bool(self.facts_))
         return features_in_batches(db, self.plan_, self.wanted_, asked, portable._chosen)
 

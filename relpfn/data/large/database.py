@@ -83,6 +83,9 @@ class LargeDatabase(Database):
         self.sample.keys_of(name)
         return self.store.keys_of(name)
 
+    def ticks(self, values: pd.Series, where: str) -> np.ndarray:
+        return self.sample.ticks(values, where)
+
     def first_seen(self, name: str) -> np.ndarray:
         if name not in self._first_events:
             reach = Reach(name, paths_below(self.schema, name, len(self.tables)), {})

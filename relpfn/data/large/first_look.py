@@ -59,7 +59,7 @@ def _with_matching_rows(seen: dict[str, pd.DataFrame], parent: StoredRows) -> di
         for column in other
         if name != parent.name and is_key_name(column) and stem(column).endswith(endings)
     ]
-    if key not in df or not mentions:
+    if key is None or key not in df or not mentions:
         return seen
     where = f"{parent.name}.{key}"
     wanted = pd.concat(mentions).to_frame(key)

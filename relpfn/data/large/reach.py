@@ -76,7 +76,11 @@ def _walk(schema: Schema, entity: str, depth: int, upwards: bool) -> list[Path]:
 def _steps_from(schema: Schema, path: Path, entity: str) -> list[Step]:
     """To go back up the link that was just followed down leads nowhere new."""
     name = end_of(path, entity)
-    links = [(child, *link) for child, entry in schema.items() for link in entry["foreign_keys"].items()]
-    up = [Step(*link, down=False) for link in links if link[0] == name]
-    down = [Step(*link, down=True) for link in links if link[2] == name]
-    return [step for step in up if path[-1:] != (step._replace(down=True),)] + down
+    links = [
+        Step(child, key, parent, down=True)
+        for child, entry in schema.items()
+        for key, parent in entry["foreign_keys"].items()
+    ]
+    came_by = path[-1] if path else None
+    up = [step._replace(down=False) for step in links if step.child == name and step != came_by]
+    return up + [step for step in links if step.parent == name]

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from relpfn.data.arrow import to_frame
+from relpfn.data.arrow import to_frame, to_series
 from relpfn.data.keys import find_rows
 from relpfn.data.sources.stored import POSITION
 
@@ -29,54 +29,59 @@ class Groups(NamedTuple):
         return np.where(rows < 0, 0, self.numbers[rows]).astype(np.int16)
 
 
+class _File(NamedTuple):
+    path: Path
+    start: int  # the position in the table of its first row
+    groups: np.ndarray
+
+
 class Regrouped:
     """Each file holds a stretch of the table, as one record batch for each group that occurs there."""
 
     def __init__(self, pieces: Iterable[pd.DataFrame], column: str, groups: Groups, where: str) -> None:
-        self.groups, self.where = groups, where
+        self.column, self.groups, self.where = column, groups, where
         self.folder = Path(tempfile.mkdtemp(prefix="relpfn-"))
         weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
         self.columns: list[str] = []
-        self.contents: list[np.ndarray] = []  # for each file, the groups in it
+        self.files: list[_File] = []
         self.size = 0
         waiting: list[pd.DataFrame] = []
         for piece in pieces:
             waiting.append(piece)
             if sum(map(len, waiting)) >= FILE_ROWS:
-                self._write(pd.concat(waiting), column)
+                self._write(pd.concat(waiting, ignore_index=True))
                 waiting.clear()
         if sum(map(len, waiting)):
-            self._write(pd.concat(waiting), column)
+            self._write(pd.concat(waiting, ignore_index=True))
 
     def scan(self, columns: Sequence[str], keys: pd.Index) -> Iterator[pd.DataFrame]:
-        """The groups in which these keys are."""
-        for number in np.unique(self.groups.of(keys.to_series(), self.where)):
-            yield from self.group(columns, number)
-
-    def group(self, columns: Sequence[str], number: int) -> Iterator[pd.DataFrame]:
+        """The rows with these keys, in the table's order."""
+        groups = np.unique(self.groups.of(keys.to_series(), self.where))
         fields = [position for position, name in enumerate(self.columns) if name in (*columns, POSITION)]
-        options, parts = pa.ipc.IpcReadOptions(included_fields=fields), []
-        for file, groups in enumerate(self.contents):
-            for batch in np.flatnonzero(groups == number):
-                with pa.OSFile(str(self.folder / f"{file}.arrow")) as source:
-                    parts.append(pa.table(pa.ipc.open_file(source, options=options).get_batch(batch)))
-        if parts:
-            df = to_frame(pa.concat_tables(parts, promote_options="permissive"))
-            yield df.set_axis(pd.Index(df.pop(POSITION).to_numpy(), name=POSITION))
+        for file in self.files:
+            with pa.OSFile(str(file.path)) as source:
+                reader = pa.ipc.open_file(source, options=pa.ipc.IpcReadOptions(included_fields=fields))
+                batches = [reader.get_batch(number) for number in np.flatnonzero(np.isin(file.groups, groups))]
+            if batches:
+                table = pa.Table.from_batches(batches)
+                rows = np.flatnonzero(find_rows(to_series(table[self.column]), keys, self.where) >= 0)
+                offsets = table[POSITION].to_numpy()[rows]
+                order = np.argsort(offsets)
+                df = to_frame(table.drop_columns(POSITION).take(rows[order]))
+                yield df.set_axis(pd.Index(file.start + offsets[order].astype(np.int64), name=POSITION))
 
-    def _write(self, df: pd.DataFrame, column: str) -> None:
-        numbers = self.groups.of(df[column], self.where)
-        order = np.argsort(numbers, kind="stable")
-        table = pa.Table.from_pandas(df, preserve_index=False).append_column(
-            POSITION, pa.array(np.arange(self.size, self.size + len(df)))
-        )
-        table = table.combine_chunks().take(order)
-        sizes = np.bincount(numbers)
-        ends, present = np.cumsum(sizes), np.flatnonzero(sizes)
-        path, options = self.folder / f"{len(self.contents)}.arrow", pa.ipc.IpcWriteOptions(compression="lz4")
-        with pa.ipc.new_file(path, table.schema, options=options) as writer:
-            for number in present:
-                (batch,) = table.slice(ends[number] - sizes[number], sizes[number]).combine_chunks().to_batches()
-                writer.write_batch(batch)
-        self.columns, self.size = table.column_names, self.size + len(df)
-        self.contents.append(present)
+    def _write(self, df: pd.DataFrame) -> None:
+        numbers = self.groups.of(df[self.column], self.where)
+        order, sizes = np.argsort(numbers, kind="stable"), np.bincount(numbers)
+        table = pa.Table.from_pandas(df, preserve_index=False).combine_chunks().take(order)
+        (rows,) = table.append_column(POSITION, pa.array(order, pa.int32())).to_batches()
+        file = _File(self.folder / f"{len(self.files)}.arrow", self.size, np.flatnonzero(sizes))
+        try:
+            with pa.ipc.new_file(file.path, rows.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")) as writer:
+                for end, size in zip(np.cumsum(sizes)[file.groups], sizes[file.groups], strict=True):
+                    writer.write_batch(rows.slice(end - size, size))
+        except OSError as error:
+            shutil.rmtree(self.folder)
+            raise OSError(f"A temporary copy for {self.where} does not fit. Set TMPDIR to a larger disk.") from error
+        self.columns, self.size = rows.schema.names, self.size + len(df)
+        self.files.append(file)

@@ -133,13 +133,13 @@ class SqlTable(QueriedTable):
         if self.server.engine.dialect.name != "postgresql":
             return column
         if isinstance(kind, sql.DateTime | sql.Date):  # 'infinity' means never
-            first, last = (sql.literal_column(f"'{moment.isoformat()}'") for moment in (FIRST_MOMENT, LAST_MOMENT))
+            first, last = sql.text(f"'{FIRST_MOMENT.date()}'"), sql.text(f"'{LAST_MOMENT.date()}'")
             return sql.case((column.between(first, last), column)).label(name)
         if isinstance(kind, postgresql.MONEY):
             return sql.cast(column, sql.Numeric).label(name)
         return sql.cast(column, sql.Text).label(name) if isinstance(kind, sql.JSON | sql.Uuid | sql.ARRAY) else column
 
-    def _blocks(self, query: sql.Select[Any]) -> Iterator[list[Any]]:
+    def _blocks(self, query: sql.Select[Any]) -> Iterator[Sequence[Any]]:
         with self.server.snapshot(f"table {self.name!r} of ") as connection:
             if connection.dialect.name == "sqlite":  # it streams by itself, and SQLAlchemy's rows would double the time
                 with connection.execute(query) as result:
@@ -148,7 +148,7 @@ class SqlTable(QueriedTable):
                 with connection.execute(query, execution_options={"yield_per": BLOCK}) as result:
                     yield from (list(map(tuple, rows)) for rows in result.partitions())
 
-    def _frame(self, columns: Sequence[str], blocks: Iterable[list[Any]]) -> pd.DataFrame:
+    def _frame(self, columns: Sequence[str], blocks: Iterable[Sequence[Any]]) -> pd.DataFrame:
         chunks: dict[str, list[pa.Array]] = {name: [] for name in columns}
         mixed = set()
         for rows in blocks:
