@@ -15,7 +15,7 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from relpfn.data.database import Database
-from relpfn.data.dates import ALWAYS, NEVER, to_ticks
+from relpfn.data.dates import NEVER
 from relpfn.data.durations import as_duration
 from relpfn.data.table import DataError, DataWarning, require_columns
 from relpfn.features import earlier_labels
@@ -184,9 +184,9 @@ class FeatureSynthesizer(TransformerMixin, BaseEstimator):
         require_columns(rows, "rows", [*(self.links or ()), *self.facts_])
         if db is not self._fitted_on:  # a batch is too small to show that a copy is broken
             deque(self._chosen(db.sample, rows.iloc[:0]), maxlen=0)
-        column = db.tables[self.entity].time_column
-        stamps = to_ticks(db.tables[self.entity].df[column]) if column else np.full(db.sizes[self.entity], ALWAYS)
-        self._report_absent(np.where(take(stamps, positions, NEVER) <= cutoffs, positions, -1))
+        is_dated = db.tables[self.entity].time_column is not None
+        too_early = is_dated and take(db.stamps_of(self.entity), positions, NEVER) > cutoffs
+        self._report_absent(np.where(too_early, -1, positions))
         portable = copy(self)
         portable.db, portable._fitted_on = db.blank, None
         asked = Asked(rows, positions, self.links or {}, bool(self.facts_))

@@ -1,13 +1,12 @@
 """Cut entities into batches whose rows fit in memory, and fetch each batch without a scan of its own."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from relpfn.data.keys import find_rows, index_keys
-from relpfn.data.large.reach import Path, Reach, Step
+from relpfn.data.keys import find_rows
+from relpfn.data.large.reach import Path, Reach, Step, end_of
 from relpfn.data.large.regrouped import Groups
 from relpfn.data.large.rows import StoredRows, TooManyRows
 from relpfn.data.large.store import Start, Store
@@ -24,14 +23,15 @@ class Batches:
     def __init__(self, store: Store, readable: Mapping[str, Collection[str]]) -> None:
         """A copy holds the `readable` columns, so that it serves labels and features alike."""
         self.store, self.readable = store, readable
-        self._ranks, self._groups = cache(self._rank), cache(self._group)
+        self._ranks: dict[str, np.ndarray] = {}
+        self._groups: dict[tuple[str, Step | None], Groups] = {}
 
     def split(self, reach: Reach, positions: np.ndarray) -> list[np.ndarray]:
         """Distinct `positions` in the entity table, as batches. Those that share a far-reaching parent go together."""
-        positions = positions[np.argsort(self._ranks(reach.entity)[positions], kind="stable")]
+        positions = positions[np.argsort(self._rank(reach.entity)[positions], kind="stable")]
         cost = np.zeros(len(positions))
         for path in reach.paths:
-            cells = self._fan_out(path) * len(self.store.columns_for(reach, path[-1].table if path else reach.entity))
+            cells = self._fan_out(path) * len(self.store.columns_for(reach, end_of(path, reach.entity)))
             if len(path) > 1 and not path[0].down:  # paid once for each parent
                 self._check_parent(reach.entity, path)
                 cost += cells * ~self.store.column(reach.entity, path[0].key).iloc[positions].duplicated().to_numpy()
@@ -63,10 +63,9 @@ class Batches:
     def _fan_out(self, path: Path) -> float:
         """How many rows lie at the end of `path`, on average."""
         sizes = {name: max(1, rows.size) for name, rows in self.store.rows.items()}
-        rows = float(np.prod([sizes[step.child] / sizes[step.parent] for step in path if step.down]))
-        if len(path) > 1 and path[0].down and not path[-1].down:
-            return 0.0 if not isinstance(self.store.rows[path[-1].table], StoredRows) else rows
-        return rows
+        if path and not path[-1].down and not isinstance(self.store.rows[path[-1].parent], StoredRows):
+            return 0.0  # parents that fit in memory, and that many rows share
+        return float(np.prod([sizes[step.child] / sizes[step.parent] for step in path if step.down]))
 
     def _check_parent(self, entity: str, path: Path) -> None:
         if self._fan_out(path) > MAX_ROWS:
@@ -74,47 +73,49 @@ class Batches:
             raise _too_far(f"By way of {entity}.{path[0].key}, each row of {entity!r}", f"{last.child}.{last.key}")
 
     def _rank(self, name: str) -> np.ndarray:
-        """Each row's place in the order of batches: by its parent with most rows in large tables, then by its key."""
-        keys = self.store.keys_of(name)
-        order = keys.argsort() if keys.dtype == np.int64 else np.arange(len(keys))
-        links = {key: parent for key, parent in self.store.schema[name]["foreign_keys"].items() if parent != name}
-        weights = {key: self._large_children_each(parent) for key, parent in links.items()}
-        if any(weights.values()):
-            key = max(weights, key=weights.__getitem__)
-            parents = find_rows(self.store.column(name, key), self.store.keys_of(links[key]), f"{name}.{key}")
-            order = order[np.argsort(parents[order], kind="stable")]
-        ranks = np.empty(len(keys), np.int64)
-        ranks[order] = np.arange(len(keys))
-        return ranks
+        """Each row's place in the order of batches: by its busiest parent, if it has one, and then by its key."""
+        if name not in self._ranks:
+            keys = self.store.keys_of(name)
+            order = keys.argsort() if keys.dtype == np.int64 else np.arange(len(keys))
+            if key := self._link_to_busiest_parent(name):
+                parent = self.store.keys_of(self.store.schema[name]["foreign_keys"][key])
+                parents = find_rows(self.store.column(name, key), parent, f"{name}.{key}")
+                order = order[np.argsort(parents[order], kind="stable")]
+            self._ranks[name] = np.argsort(order)
+        return self._ranks[name]
 
-    def _large_children_each(self, parent: str) -> float:
+    def _link_to_busiest_parent(self, name: str) -> str | None:
+        """The link to the parent whose rows each have most children in large tables."""
         large = [rows for rows in self.store.rows.values() if isinstance(rows, StoredRows)]
-        children = sum(rows.size for rows in large if parent in self.store.schema[rows.name]["foreign_keys"].values())
-        return children / max(1, self.store.rows[parent].size)
+        children_each = {}
+        for key, parent in self.store.schema[name]["foreign_keys"].items():
+            below = [rows for rows in large if parent in self.store.schema[rows.name]["foreign_keys"].values()]
+            if below and parent != name:
+                children_each[key] = sum(rows.size for rows in below) / max(1, self.store.rows[parent].size)
+        return max(children_each, key=children_each.__getitem__, default=None)
 
     def _regroup(self, reach: Reach) -> None:
-        done = set()
-        for path in reach.paths[1:]:
-            step, rows = path[-1], self.store.rows[path[-1].table]
-            if not step.down or not isinstance(rows, StoredRows) or step in done:
-                continue
-            done.add(step)
-            if self.store.rows[step.parent].size > MAX_KEYS:
+        """Copy each large table that the batches could not otherwise find their rows in."""
+        shortest = {path[-1]: path for path in reversed(reach.paths) if path}
+        for step, path in reversed(shortest.items()):
+            rows = self.store.rows[step.child]
+            if not step.down or not isinstance(rows, StoredRows) or self.store.rows[step.parent].size > MAX_KEYS:
                 continue
             above = path[-2] if len(path) > 1 and path[-2].down else None
-            # Keys that are reached through another table are scattered, so sorted files do not help.
-            if above or not rows.table.seeks(rows.stored_as[step.key], self.store.keys_of(step.parent)):
+            in_order = above is None and self._link_to_busiest_parent(step.parent) is None
+            if not rows.table.seeks(rows.stored_as[step.key], self.store.keys_of(step.parent), in_order):
                 columns = {*self.store.columns_for(reach, step.child), *self.readable[step.child]}
-                rows.regroup(step.key, self._groups(step.parent, above), columns)
+                rows.regroup(step.key, self._group(step.parent, above), columns)
 
     def _group(self, name: str, above: Step | None) -> Groups:
         """Groups of a table's keys: by their own rank, or by that of the parent that they are reached from."""
-        if above is None:
-            ranks = self._ranks(name)
-            return Groups(self.store.keys_of(name), (1 + ranks * GROUPS // max(1, len(ranks))).astype(np.int16))
-        key, parents = self.store.schema[name]["primary_key"], self._groups(above.parent, None)
-        both = pd.concat(self.store.rows[name].scan([key, above.key]))
-        return Groups(index_keys(both[key], f"{name}.{key}"), parents.of(both[above.key], f"{name}.{above.key}"))
+        if (name, above) not in self._groups:
+            if above is None:
+                numbers = (1 + self._rank(name) * GROUPS // max(1, self.store.rows[name].size)).astype(np.int16)
+            else:
+                numbers = self._group(above.parent, None).of(self.store.column(name, above.key), f"{name}.{above.key}")
+            self._groups[name, above] = Groups(self.store.keys_of(name), numbers)
+        return self._groups[name, above]
 
 
 def _too_far(who: str, link: str) -> DataError:

@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from relpfn.data.columns import kind_of
 from relpfn.data.database import Database
-from relpfn.data.dates import NEVER, as_times
+from relpfn.data.dates import ALWAYS, NEVER, as_times, to_ticks
 from relpfn.data.infer import Stated
 from relpfn.data.large.batches import Batches
 from relpfn.data.large.first_look import FirstLook
@@ -86,6 +86,15 @@ class LargeDatabase(Database):
     def ticks(self, values: pd.Series, where: str) -> np.ndarray:
         return self.sample.ticks(values, where)
 
+    def stamps_of(self, name: str) -> np.ndarray:
+        table = self.tables[name]
+        if not table.time_column:
+            return super().stamps_of(name)
+        return to_ticks(self._parsed(name, self.store.column(name, table.time_column)))
+
+    def times_of(self, name: str) -> np.ndarray:
+        return self.times[name] if name in self.times else np.full(self.sizes[name], ALWAYS)
+
     def first_seen(self, name: str) -> np.ndarray:
         if name not in self._first_events:
             reach = Reach(name, paths_below(self.schema, name, len(self.tables)), {})
@@ -96,11 +105,8 @@ class LargeDatabase(Database):
         return self._first_events[name]
 
     def pieces_of(self, name: str, column: str) -> Iterator[pd.Series]:
-        table = self.sample.tables[name]
-        yield table.df[column]
-        for piece in self.store.rows[name].scan([column]):
-            is_date = table.df[column].dtype.kind == "M"
-            yield as_times(piece[column], f"{name}.{column}", table.dates.get(column)) if is_date else piece[column]
+        yield self.sample.tables[name].df[column]
+        yield from (self._parsed(name, piece[column]) for piece in self.store.rows[name].scan([column]))
 
     def until(self, moment: pd.Timestamp) -> Database:
         earlier = copy(self)
@@ -172,6 +178,12 @@ class LargeDatabase(Database):
             for part, frames in self.batches.fetch(reach, batch, others_for)
         )
         yield from joblib.Parallel(return_as="generator", batch_size=1, pre_dispatch="n_jobs")(tasks)
+
+    def _parsed(self, name: str, stored: pd.Series) -> pd.Series:
+        """A column with its dates read as the sample's were."""
+        table, column = self.sample.tables[name], str(stored.name)
+        is_date = table.df[column].dtype.kind == "M"
+        return as_times(stored, f"{name}.{column}", table.dates.get(column)) if is_date else stored
 
     def _stand_in_for_rows(self) -> None:
         tables = self.sample.tables

@@ -53,10 +53,11 @@ def path_down(schema: Schema, table: str, keys: Sequence[str]) -> Path:
 def with_ancestors(schema: Schema, entity: str, paths: Iterable[Path], tables: Collection[str]) -> list[Path]:
     """`paths`, continued upwards wherever they end in one of `tables`. A circle of links is followed once."""
     found = list(paths)
+    given = set(found)
     for path in found:  # which grows as it is read
         if end_of(path, entity) in tables:
             onward = (step for step in _steps_from(schema, path, entity) if not step.down and step not in path)
-            found += [(*path, step) for step in onward if (*path, step) not in found]
+            found += [(*path, step) for step in onward if (*path, step) not in given]
     return found
 
 

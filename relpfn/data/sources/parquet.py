@@ -61,10 +61,10 @@ class ParquetTable(QueriedTable):
                     yield to_frame(pa.table(batch)).set_axis(positions)
                     start += len(batch)
 
-    def seeks(self, column: str, keys: pd.Index) -> bool:
+    def seeks(self, column: str, keys: pd.Index, in_order: bool) -> bool:
         """It does if the files are nearly sorted by `column`: their row groups then hardly overlap."""
         ranges = self._ranges(column)
-        if keys.dtype != np.int64 or not all(isinstance(low, int) for low, _ in ranges):
+        if not in_order or keys.dtype != np.int64 or not all(isinstance(low, int) for low, _ in ranges):
             return False
         span = max(high for _, high in ranges) - min(low for low, _ in ranges)
         return bool(sum(high - low for low, high in ranges) <= 2 * span)

@@ -91,7 +91,7 @@ class SqlTable(QueriedTable):
         for first in blocks:
             yield self._frame(columns, chain([first], islice(blocks, PIECE // BLOCK - 1)))
 
-    def seeks(self, column: str, keys: pd.Index) -> bool:
+    def seeks(self, column: str, keys: pd.Index, in_order: bool) -> bool:
         with self.server.snapshot() as connection, warnings.catch_warnings(action="ignore", category=sql.exc.SAWarning):
             indexes = sql.inspect(connection).get_indexes(self.table.name, self.table.schema)
         leading = [*self.primary_key[:1], *(index["column_names"][0] for index in indexes)]

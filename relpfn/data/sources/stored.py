@@ -93,8 +93,8 @@ class QueriedTable(StoredTable):
         A piece's index is called POSITION if it says where in the table each row is.
         """
 
-    def seeks(self, column: str, keys: pd.Index) -> bool:
-        """Whether the store finds the rows with a range of such `keys` without reading all the others."""
+    def seeks(self, column: str, keys: pd.Index, in_order: bool) -> bool:
+        """Whether the store finds the rows of some `keys`, neighbours if `in_order`, without reading the others."""
         return False
 
     def read(self) -> pd.DataFrame:
