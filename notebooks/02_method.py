@@ -30,7 +30,7 @@ from relpfn.plotting import new_figure
 
 rng = np.random.default_rng(0)
 customers = pd.DataFrame({"customer_id": range(12), "age": rng.integers(20, 70, 12)})
-buyer = np.repeat(range(12), rng.poisson(rng.choice([1.5, 9], 12)))
+buyer = np.repeat(range(12), rng.poisson(np.tile([1.5, 12], 6)))
 day = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 120, len(buyer)), "D")
 orders = pd.DataFrame({"customer_id": buyer, "placed_at": day, "amount": rng.integers(5, 100, len(buyer))})
 db = relpfn.Database({"customers": customers, "orders": orders})
@@ -65,7 +65,7 @@ tuple(x.shape), y_context.tolist()
 # ## 4. One forward pass
 # Every cell becomes a token, and the label one more column, which for a query holds the context's mean. Each layer
 # attends across the columns of a row, and then across the context rows of a column. The queries' label cells give the
-# logits. This is the paper's network at a twentieth of its size, with random weights, so its answers mean nothing yet.
+# logits. This is the paper's network, much smaller and with random weights, so its answers mean nothing yet.
 
 # %% tags=["nbval-ignore-output"]
 model = build("transformer", {"width": 48, "heads": 1, "hidden": 48, "layers": 2, "head_start": True})
@@ -111,12 +111,12 @@ assert np.mean(losses[-20:]) < 0.55, "it has learnt to read its context"
 figure, axes = new_figure(height=2.8)
 axes.plot(losses)
 axes.axhline(np.log(2), color="grey", linestyle=":")
-axes.set(xlabel="step", ylabel="loss on tables never seen before")
+axes.set(xlabel="step", ylabel="loss on new tables")
 figure
 
 # %% [markdown]
-# The flat start is the **base-rate plateau**: the network predicts its context's share of positives, until it finds
-# how to compare rows. With PluRel's tables and ordinary random weights that takes hundreds of steps, and the paper's
-# question is whether the *order* of the tables matters.
+# A network first predicts its context's share of positives, until it finds how to compare rows. This one had a head
+# start and an easy rule. With ordinary random weights and PluRel's tables, that **base-rate plateau** lasts hundreds of
+# steps, and the paper's question is whether the *order* of the tables matters.
 #
 # Next: [Family A](03_family_a.ipynb).

@@ -10,7 +10,7 @@ import pandas as pd
 
 SCORE_COLUMNS = ["family", "stage", "benchmark", "task", "context", "train_seed", "seed", "auc", "note"]
 LOSS_COLUMNS = ["family", "train_seed", "step", "loss", "base_rate_loss"]
-LEARNT = 0.02  # log loss below the base rate's; on the plateau a run stays within about 0.005 of it
+LEARNT = 0.02  # log loss below the base rate's; on the plateau a run stays within about 0.015 of it
 
 
 @dataclass(frozen=True)
