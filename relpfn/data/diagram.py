@@ -20,7 +20,7 @@ CHARACTERS = 32  # that fit in a table's width
 Slot = Hashable  # a table's name, or a parent and a row: the lane in which arrows to that parent cross that row
 
 
-def draw_schema(tables: Mapping[str, Table]) -> Figure:
+def draw_schema(tables: Mapping[str, Table], sizes: Mapping[str, int] | None = None) -> Figure:
     links = [(parent, name) for name, table in tables.items() for parent in table.foreign_keys.values()]
     row_of = _rows(tables, links)
     routes = [_route(parent, child, row_of) for parent, child in dict.fromkeys(links) if parent != child]
@@ -29,7 +29,7 @@ def draw_schema(tables: Mapping[str, Table]) -> Figure:
     def width(slot: Slot) -> float:
         return TABLE_WIDTH if slot in tables else LANE_WIDTH
 
-    texts = {name: _lines(name, table) for name, table in tables.items()}
+    texts = {name: _lines(name, table, sizes[name] if sizes else len(table.df)) for name, table in tables.items()}
     full_width = max(sum(map(width, row)) for row in rows)
     x, top, bottom, y = {}, {}, {}, 0.0
     for row in rows:
@@ -98,8 +98,8 @@ def _slots(row_of: Mapping[str, int], routes: list[list[Slot]]) -> list[list[Slo
     return rows
 
 
-def _lines(name: str, table: Table) -> list[str]:
-    lines = [name, f"{len(table.df):,} rows"]
+def _lines(name: str, table: Table, size: int) -> list[str]:
+    lines = [name, f"{size:,} rows"]
     lines += [
         f"{role}: {column}" for role, column in (("key", table.primary_key), ("time", table.time_column)) if column
     ]
