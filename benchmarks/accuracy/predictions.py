@@ -37,7 +37,11 @@ def score_lightgbm(split: Split, label: Label) -> dict[str, float]:
     train, test = _features(split)
     encodings = fit_encodings(train)
     x, x_test, y, truth = encode(train, encodings), encode(test, encodings), *_labels(split)
-    settings = LIGHTGBM | {"verbose": -1, "random_state": 0, "n_jobs": 0}  # as many threads as OpenMP has
+    settings: dict[str, Any] = LIGHTGBM | {
+        "verbose": -1,
+        "random_state": 0,
+        "n_jobs": 0,
+    }  # as many threads as OpenMP has
     if label == "number":
         mean, median = (LGBMRegressor(objective=loss, **settings).fit(x, y).predict(x_test) for loss in ("l2", "l1"))
         return _number_scores(truth, np.asarray(mean), np.asarray(median))

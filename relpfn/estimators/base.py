@@ -296,7 +296,7 @@ def _time_order(times: Any) -> np.ndarray | None:
 
 def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
     """Format 1 held classifiers only, whose contexts each answered for all rows, in float32."""
-    contexts = [[label, offset, [], False] for label, offset in header["contexts"]]
+    contexts = [[label, offset, (), False] for label, offset in header["contexts"]]
     return header | {
         "parameters": header["classifier"] | {"precision": "float32"},
         "contexts": contexts,

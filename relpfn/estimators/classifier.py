@@ -115,4 +115,5 @@ def _look_like_counts(classes: np.ndarray, sizes: np.ndarray) -> bool:
     """Many whole numbers, of which the larger ones thin out into a tail."""
     if classes.dtype.kind not in "iuf" or len(classes) < 8:
         return False
-    return bool(sizes[-len(sizes) // 4 :].max() < sizes.max() / 5)
+    top_quarter = np.array_split(sizes, 4)[-1]
+    return bool(top_quarter.max() < sizes.max() / 5)

@@ -103,5 +103,5 @@ def _checksum(header: str, weights: dict[str, torch.Tensor]) -> str:
     digest = hashlib.sha256(header.encode())
     for name, tensor in sorted(weights.items()):
         digest.update(f"{name} {tensor.dtype} {tuple(tensor.shape)}".encode())
-        digest.update(tensor.flatten().view(torch.uint8).numpy())
+        digest.update(tensor.flatten().view(torch.uint8).numpy().tobytes())
     return digest.hexdigest()

@@ -96,8 +96,9 @@ class KernelNet(Backbone):
     @torch.no_grad()
     def for_numbers(self) -> "KernelNet":
         """A numeric network that starts from this yes/no one: each quantile moves with the logit."""
+        settings: dict[str, Any] = self.settings | {"label": "number"}
         with torch.random.fork_rng(devices=[]):
-            numeric = KernelNet(**self.settings | {"label": "number"})
+            numeric = KernelNet(**settings)
         weights = self.state_dict()
         for name in ("head.2.weight", "head.2.bias"):
             quantiles = 0.35 * weights[name].repeat_interleave(len(LEVELS), 0)
