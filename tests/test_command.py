@@ -4,8 +4,12 @@ from contextlib import closing
 import numpy as np
 import pandas as pd
 import pytest
+import sqlalchemy
+from postgres import new_database, running_server
 
+from relpfn import DataError
 from relpfn.cli import main
+from relpfn.command.output import choose_output
 
 CHURN = 'count(orders, "180 days") == 0'
 
@@ -98,3 +102,18 @@ def test_a_slip_is_one_line_and_changes_nothing(folder, capsys, question, output
     assert predict(question, output=output) == 1
     assert message in capsys.readouterr().err.splitlines()[-1]
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_a_postgresql_table_survives_a_failed_write():
+    with running_server() as server:
+        engine = new_database(server)
+        frame, url = pd.DataFrame({"key": [2**60 + 1], "question": ["100%; --"]}), str(engine.url)
+        choose_output(url, "public.churn", overwrite=False, append=False).write(frame)
+        choose_output(url, "churn", overwrite=False, append=True).write(frame)
+        with pytest.raises(DataError, match="Pass --overwrite"):
+            choose_output(url, "churn", overwrite=False, append=False).check()
+        with pytest.raises(DataError, match="Cannot write table 'churn'"):
+            choose_output(url, "churn", overwrite=True, append=False).write(frame.assign(question="\0"))
+        assert pd.read_sql(sqlalchemy.text("select * from churn"), engine).equals(
+            pd.concat([frame] * 2, ignore_index=True)
+        )

@@ -49,7 +49,7 @@ def test_it_lists_k_items_for_each_row_in_order(fitted):
     assert found["reader"].tolist() == np.repeat(ROWS["reader"], 5).tolist()
     assert found["rank"].tolist() == [1, 2, 3, 4, 5] * 200
     assert (np.diff(found["score"].to_numpy().reshape(200, 5)) <= 0).all()
-    assert not found.duplicated(["reader", "item"]).any() and on_own_shelf(found) > 0.9
+    assert not found.duplicated(["reader", "item"]).any() and on_own_shelf(found) > 0.95
     pd.testing.assert_frame_equal(fitted.recommend(ROWS[:1], k=5), found[:5], atol=1e-5)
     assert fitted.recommend(ROWS[:0]).shape == (0, 5)
     assert len(fitted.recommend(ROWS[:1], k=500)) == 240

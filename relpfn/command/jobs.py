@@ -30,7 +30,7 @@ def inspect(options: Namespace) -> None:
         raise DataError(f"{options.save_schema} exists. Name a new file.")
     db = _read(options)
     _report("Tables", db.describe())
-    _report("What was known when", db.audit())
+    _report("What was known when", db.audit(), index=False)
     if options.save_schema:
         db.save_schema(options.save_schema)
         _progress(f"Wrote {options.save_schema}")
@@ -47,7 +47,7 @@ def predict(options: Namespace) -> None:
     output = choose_output(options.output, options.table, options.overwrite, options.append)
     output.check()
     db = _read(options)
-    _report("What was known when", db.audit())
+    _report("What was known when", db.audit(), index=False)
     rows = make_rows(db, options.entity, options.cutoff, among)
     if rows.empty:
         raise DataError(f"No row of {options.entity!r} is there to predict for. Check --among and --cutoff.")
@@ -159,8 +159,8 @@ def _read(options: Namespace) -> Database:
     return db
 
 
-def _report(title: str, table: pd.DataFrame) -> None:
-    print(f"{title}\n{table.to_string()}\n", flush=True)
+def _report(title: str, table: pd.DataFrame, index: bool = True) -> None:
+    print(f"{title}\n{table.to_string(index=index)}\n", flush=True)
 
 
 def _progress(step: str) -> None:

@@ -91,7 +91,8 @@ class RelationalRanker(OnDatabase):
         self.schema_, self._fitted_on = db.schema, db
         frame, hits, self.offset_ = self._examples(cutoffs, horizon, np.random.default_rng(0))
         if self.classifier is None:
-            steps = int(np.clip(3 * len(frame) // BATCH, 200, 2500))
+            epoch = len(frame) // BATCH + 10
+            steps = min(max(3 * epoch, 800), 10 * epoch, 2500)  # enough to converge, too few to learn by heart
             self.matrix_ = None
             self.classifier_ = Network.trained(frame, hits[:, None], binary_cross_entropy_with_logits, steps, 64, 0.3)
         else:
@@ -153,7 +154,7 @@ class RelationalRanker(OnDatabase):
             if not len(window.times):
                 continue
             candidates = Candidates(self.db, self.plan_, touches, cutoff)
-            entities = _learn_from(np.unique(window.entities), candidates.of_entity["touches of entity"], rng)
+            entities = _learn_from(np.unique(window.entities), candidates.of_entity["touches of the entity"], rng)
             pairs = candidates.pairs(entities)
             hits = np.isin(entities[pairs.asked] * width + pairs.items, window.entities * width + window.items)
             kept_share = kept_share or min(1.0, MISSES / len(cutoffs) / max(1, int(np.sum(~hits))))

@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from relpfn.data.database import Database
-from relpfn.data.dates import DAY, NEVER
+from relpfn.data.dates import ALWAYS, DAY, NEVER
 from relpfn.features.labels import first_known
 from relpfn.features.relations import Relation, Touches, group_codes
 from relpfn.features.sparse_rows import entries_at, largest, largest_of_product, row_of_entries, with_entries
@@ -55,6 +55,7 @@ class Signal(NamedTuple):
     left: csr_array
     right: csr_array | None
     proposes: int
+    is_own: bool = False  # whether it scores just the items that the entity has touched
 
     def of(self, entities: np.ndarray) -> csr_array:
         return self.left[entities] if self.right is None else self.left[entities] @ self.right
@@ -101,7 +102,9 @@ class Candidates:
         self.of_item: dict[str, np.ndarray] = {}
         self.of_entity: dict[str, np.ndarray] = {}
         born = first_known(db, plan.items)
-        self._add_own_history((cutoff - born.astype(float)).clip(0, 36_500 * DAY) / plan.horizon)
+        self.item_exists = born < cutoff
+        self._add_own_history(np.where(self.item_exists & (born > ALWAYS), cutoff - born, 0) / plan.horizon)
+        self._add_season(touches[plan.main], cutoff)
         self._add_walks()
         for relation in plan.others:
             self._add_relation(str(relation), PairHistory(touches[relation], shape, cutoff, plan.horizon))
@@ -109,7 +112,7 @@ class Candidates:
             self._add_item_groups(column, group_codes(db, plan.items, column, is_number, cutoff))
         for column, is_number in plan.entity_groupings.items():
             self._add_entity_groups(column, np.append(group_codes(db, plan.entity, column, is_number, cutoff), 0))
-        existing, newest_first = np.flatnonzero(born < cutoff), self.of_item["age of item"]
+        existing, newest_first = np.flatnonzero(self.item_exists), self.of_item["days since the item appeared"]
         self.best_sellers = [
             existing[np.lexsort((newest_first[existing], -self.of_item[f"popularity {name}"][existing]))]
             for name in ("lately", "recently")
@@ -123,9 +126,8 @@ class Candidates:
         proposed = [self._best_sellers(order, seen, max(least + 1, FROM_POPULAR)) for order in self.best_sellers]
         for name, signal in self.signals.items():
             # Only an entity's own history proposes what it has had before, so that the other sources add something.
-            is_own = name.startswith("own ")
-            if signal.proposes and not (is_own and self.plan.new_only):
-                scored = scores[name] if is_own else _without(scores[name], seen)
+            if signal.proposes and not (signal.is_own and self.plan.new_only):
+                scored = scores[name] if signal.is_own else _without(scores[name], seen)
                 proposed.append(largest(scored, signal.proposes))
         chosen = reduce(add, proposed)
         if self.plan.entity == self.plan.items:  # whom to follow, say: nobody is offered to themselves
@@ -133,6 +135,9 @@ class Candidates:
         chosen.sort_indices()
         asked, items = row_of_entries(chosen), chosen.indices
         columns = {name: entries_at(matrix[entities], chosen) for name, matrix in self.of_pair.items()}
+        for name in columns:
+            if name.startswith("days"):  # for a pair with no touch, they are unknown and not zero
+                columns[name][columns["touches"] == 0] = np.nan
         for name, matrix in scores.items():
             columns[name] = entries_at(matrix, chosen)
             best = np.zeros(len(entities), np.float32)
@@ -155,55 +160,56 @@ class Candidates:
         counts, active = own.counts.data, own.by_entity(own.counts.data)
         for name, memory in MEMORIES.items():
             faded = own.faded(memory)
-            self.signals[f"own touches {name}"] = Signal(faded, None, FROM_OWN if memory > 1 else FROM_OTHER)
+            self.signals[f"own touches {name}"] = Signal(
+                faded, None, FROM_OWN if memory > 1 else FROM_OTHER, is_own=True
+            )
             self.of_entity[f"activity {name}"] = own.by_entity(faded.data)
         for name, memory in {"just now": 0.06, **MEMORIES}.items():
             self.of_item[f"popularity {name}"] = _over_the_top(own.by_item(np.exp(-own.since_last / memory)))
+        item_pause, entity_pause = np.full(own.counts.shape[1], np.nan), np.full(own.counts.shape[0], np.nan)
+        np.fmin.at(item_pause, own.items, own.since_last)
+        np.fmin.at(entity_pause, own.entities, own.since_last)
+        days, is_repeated = self.plan.horizon / DAY, own.since_first - own.since_last > 0.1
         self.of_pair |= {
             "touches": own.counts,
-            "time since the last touch": own.matrix(own.since_last),
-            "time since the first touch": own.matrix(own.since_first),
+            "days since the last touch": own.matrix(days * own.since_last),
+            "days since the first touch": own.matrix(days * own.since_first),
+            "days active since the last touch": own.matrix(days * (own.since_last - entity_pause[own.entities])),
         }
-        is_repeated = own.since_first - own.since_last > 0.1
-        item_pause, entity_pause = np.full(own.counts.shape[1], 100.0), np.full(own.counts.shape[0], 100.0)
-        np.minimum.at(item_pause, own.items, own.since_last)
-        np.minimum.at(entity_pause, own.entities, own.since_last)
-        self.of_pair["time from the last touch to the entity's last"] = own.matrix(
-            own.since_last - entity_pause[own.entities]
-        )
         popularity = self.of_item["popularity lately"]
         self.of_item |= {
             "popularity ever": _over_the_top(own.by_item()),
-            "trend": (popularity + 0.01) / (self.of_item["popularity in the long run"] + 0.01),
-            "repeat rate of item": own.by_item(is_repeated) / (own.by_item() + 5),
-            "age of item": item_age,
-            "pause of item": item_pause,
+            "trend of the item": (popularity + 0.01) / (self.of_item["popularity in the long run"] + 0.01),
+            "repeat rate of the item": own.by_item(is_repeated) / (own.by_item() + 5),
+            "days since the item appeared": days * item_age,
+            "days since anyone touched the item": days * item_pause,
         }
+        age_when_found = days * (item_age[own.items] - own.since_first).clip(min=0)
         self.of_entity |= {
-            "touches of entity": active,
-            "items of entity": own.by_entity(),
-            "repeat rate of entity": own.by_entity(is_repeated) / (own.by_entity() + 2),
-            "pause of entity": entity_pause,
+            "touches of the entity": active,
+            "items of the entity": own.by_entity(),
+            "repeat rate of the entity": own.by_entity(is_repeated) / (own.by_entity() + 2),
+            "days since the entity touched anything": days * entity_pause,
             "popularity of the entity's items": own.by_entity(counts * popularity[own.items]) / (active + 1),
-            "age of the entity's items": own.by_entity((item_age[own.items] - own.since_first).clip(0, 100))
-            / own.by_entity().clip(min=1),
+            "age of items as the entity finds them": own.by_entity(age_when_found) / own.by_entity().clip(min=1),
         }
+
+    def _add_season(self, touches: Touches, cutoff: int) -> None:
+        start = cutoff - 364 * DAY  # whole weeks
+        then = touches.between(start, min(start + self.plan.horizon, cutoff))
+        self.of_item["popularity a year ago"] = _over_the_top(np.bincount(then.items, minlength=len(self.item_exists)))
 
     def _add_walks(self) -> None:
         """From an entity to its items, to those who have them too, and to their other items."""
         own = self.own
-        witnesses = np.sort(np.argsort(self.of_entity["pause of entity"], kind="stable")[:WITNESSES])
+        witnesses = np.sort(
+            np.argsort(self.of_entity["days since the entity touched anything"], kind="stable")[:WITNESSES]
+        )
         for name, memory in (("recently", 1.0), ("in the long run", 8.0)):
             taste = largest(own.matrix(np.exp(-own.since_last / memory) + 1e-6), HISTORY)
-            known = taste[witnesses]
-            spread, fame = known.sum(1) + 1, known.sum(0) + 1
-            towards = csr_array((known * fame**-0.5).T)
-            onwards = csr_array(known / spread[:, None] * fame**-0.3)
-            neighbours = largest_of_product(towards, onwards, NEIGHBOURS)
-            neighbours = with_entries(neighbours, neighbours.data * (neighbours.indices != row_of_entries(neighbours)))
-            self.signals[f"goes with own items {name}"] = Signal(taste, neighbours, FROM_WALK)
-        latest = largest(own.matrix(1 / (1 + own.since_last)), 3)
-        self.signals["goes with the latest items"] = Signal(latest, neighbours, FROM_OTHER)
+            self.signals[f"goes with own items {name}"] = Signal(taste, _neighbours(taste[witnesses]), FROM_WALK)
+        latest, lasting = own.matrix(1 / (1 + own.since_last)), self.signals["goes with own items in the long run"]
+        self.signals["goes with the latest items"] = Signal(largest(latest, 3), lasting.right, FROM_OTHER)
 
     def _add_relation(self, name: str, history: PairHistory) -> None:
         slowly_fading = history.matrix(np.sqrt(history.counts.data) / (0.05 + history.since_last))
@@ -217,11 +223,11 @@ class Candidates:
         members = _members(groups)
         taste = own.matrix(np.exp(-own.since_last / 8)) @ members
         shares = csr_array(taste / (taste.sum(1) + 1)[:, None])
-        popularity = self.of_item["popularity recently"] + 1e-3
+        popularity = (self.of_item["popularity recently"] + 1e-3) * self.item_exists
         in_group = np.bincount(groups, popularity)
         popular = largest(csr_array(members.T * popularity / np.sqrt(in_group + 1e-9)[:, None]), NEIGHBOURS)
         self.signals[f"popular in the entity's {name}"] = Signal(largest(shares, 10), popular, FROM_OTHER)
-        self.of_item[f"popularity of {name}"] = (in_group / np.bincount(groups).clip(min=1))[groups]
+        self.of_item[f"popularity of {name}"] = (in_group / np.bincount(groups, self.item_exists).clip(min=1))[groups]
 
     def _add_entity_groups(self, column: str, groups: np.ndarray) -> None:
         """What is popular among entities of the same group. One with no history has just this to go by."""
@@ -229,6 +235,14 @@ class Candidates:
         popular = largest(csr_array(members.T) @ self.own.matrix(np.exp(-self.own.since_last / 2)), NEIGHBOURS)
         popular = csr_array(popular / (popular.max(1).toarray() + 3)[:, None])
         self.signals[f"popular with the same {self.plan.entity}.{column}"] = Signal(members, popular, FROM_OTHER)
+
+
+def _neighbours(taste: csr_array) -> csr_array:
+    """(items, items): how strongly the holders of one hold another. Busy entities and best-sellers count for less."""
+    spread, fame = taste.sum(1) + 1, taste.sum(0) + 1
+    towards, onwards = csr_array((taste * fame**-0.5).T), csr_array(taste / spread[:, None] * fame**-0.3)
+    found = largest_of_product(towards, onwards, NEIGHBOURS)
+    return with_entries(found, found.data * (found.indices != row_of_entries(found)))
 
 
 def _members(groups: np.ndarray, count: int | None = None) -> csr_array:
