@@ -207,8 +207,9 @@ def test_the_time_column_is_the_date_that_the_others_follow():
     people = PEOPLE.assign(a=PAST["last"], b=PEOPLE["t0"] - days(noise().uniform(7000, 25000, len(PEOPLE))))
     visits = VISITS.assign(a=VISITS["socio_id"].map(PEOPLE["t0"]), b=VISITS["t"] + 3 * DAY, c=LATER + DAY)
     claims = VISITS[["socio_id"]].assign(a=VISITS["t"] - days(noise().exponential(20, len(VISITS))), b=VISITS["t"])
-    db = Database({"socios": people, "visitas": visits, "refunds": refunds, "claims": claims})
-    assert [table.time_column for table in db.tables.values()] == ["t0", "t", "b", "b"]
+    bills = VISITS[["visita_id"]].assign(a=VISITS["t"], b=VISITS["t"] + 14 * DAY)
+    db = Database({"socios": people, "visitas": visits, "refunds": refunds, "claims": claims, "bills": bills})
+    assert [table.time_column for table in db.tables.values()] == ["t0", "t", "b", "b", "a"]
 
 
 @pytest.mark.parametrize(
@@ -230,6 +231,14 @@ def test_a_date_without_a_clock_is_hidden_until_its_day_is_over():
     assert noon["count(visitas)"].sum() == midnight["count(visitas)"].sum() == (VISITS["t"] < CUTOFF).sum()
     assert noon["count(visitas.x)"].sum() == (LATER < CUTOFF).sum()
     assert (noon["days_since_last(visitas)"].min(), midnight["days_since_last(visitas)"].min()) == (1.5, 1)
+
+
+@pytest.mark.parametrize("period", ["W", "M", "Q"])
+def test_a_period_that_bears_its_first_day_is_hidden_until_it_is_over(period):
+    periods = VISITS["t"].dt.to_period(period)
+    db = Database(CLUB | {"usage": VISITS[["socio_id"]].assign(period=periods.dt.start_time)})
+    for copy in (db, Database(db.tables), db.with_rows({name: table.df for name, table in db.tables.items()})):
+        assert of_people(copy, CUTOFF + DAY)["count(usage)"].sum() == (periods.dt.end_time < CUTOFF + DAY).sum()
 
 
 @pytest.mark.parametrize("grain", ["s", "D"])

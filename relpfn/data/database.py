@@ -15,7 +15,7 @@ from relpfn.data.frames import gather_frames
 from relpfn.data.infer import Stated, infer_keys
 from relpfn.data.keys import find_rows, index_keys
 from relpfn.data.known.audit import Audit
-from relpfn.data.known.date_columns import read_disguised_dates, read_written_dates
+from relpfn.data.known.date_columns import read_disguised_dates, read_periods, read_written_dates
 from relpfn.data.known.ends import real_end, sorted_moments
 from relpfn.data.known.row_times import (
     RowTime,
@@ -221,12 +221,7 @@ class Database:
             return self
         frames = {name: self.tables[name].df for name in schema}
         # Only what the features read has to be there still, and they will say what that is.
-        entries = {
-            name: entry | {field: [c for c in entry.get(field, ()) if c in frames[name]] for field in COLUMN_LISTS}
-            for name, entry in schema.items()
-        }
-        for name, entry in entries.items():
-            entry["dates"] = {c: spelling for c, spelling in entry.get("dates", {}).items() if c in frames[name]}
+        entries = {name: _without_absent_columns(entry, frames[name]) for name, entry in schema.items()}
         return Database(frames, entries, trusted=self.trusted)
 
     def children(self, parent: str) -> list[tuple[str, str]]:
@@ -328,6 +323,7 @@ class Database:
             self.tables[name] = replace(self.tables[name], time_column=column)
         for name, table in self.tables.items():
             if table.time_column and table.clockless is None and not self.trusted:
+                table = read_periods(table, name)
                 self.tables[name] = replace(table, clockless=is_clockless(table.df[table.time_column]))
 
     def _check_zones(self, others: Mapping[str, pd.Series] | None = None) -> bool:
@@ -372,3 +368,8 @@ class Database:
 def _named_columns(entry: Mapping[str, Any]) -> list[str | None]:
     lists = (entry.get(field, ()) for field in ("foreign_keys", "dates", *COLUMN_LISTS))
     return [entry.get("primary_key"), entry.get("time_column"), *(column for named in lists for column in named)]
+
+
+def _without_absent_columns(entry: Mapping[str, Any], df: pd.DataFrame) -> dict[str, Any]:
+    lists = {field: [column for column in entry.get(field, ()) if column in df] for field in COLUMN_LISTS}
+    return {**entry, **lists, "dates": {c: spelling for c, spelling in entry.get("dates", {}).items() if c in df}}

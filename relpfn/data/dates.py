@@ -14,6 +14,13 @@ DAY = 86_400_000_000
 YEAR = 365 * DAY
 # What databases and spreadsheets write for "never", besides the years 1 and 9999
 PLACEHOLDERS = ["1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1970-01-01", "2099-12-31", "2100-01-01"]
+# Formats of dates that stand for the whole period that they begin, with its length
+PERIOD_STARTS = {
+    "week starts": pd.DateOffset(weeks=1),
+    "month starts": pd.DateOffset(months=1),
+    "quarter starts": pd.DateOffset(months=3),
+    "year starts": pd.DateOffset(years=1),
+}
 
 
 def date_format(values: pd.Series, where: str) -> str | None:
@@ -36,6 +43,10 @@ def as_dates(values: pd.Series, where: str) -> pd.Series | None:
 
 def as_times(values: pd.Series, where: str, spelling: str | None = None) -> pd.Series:
     """`values` as timestamps, for a column that has to hold them. `spelling` is a format that was learnt earlier."""
+    if spelling in PERIOD_STARTS:
+        starts = as_times(values, where).dt.as_unit("us")
+        ends = starts + PERIOD_STARTS[str(spelling)] - pd.Timedelta(microseconds=1)
+        return ends.where(starts == starts.dt.normalize(), starts)  # the others are ends already
     if _are_timestamps(values):
         return values
     if isinstance(values.dtype, pd.PeriodDtype):

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from relpfn.data.date_numbers import NUMBER_FORMATS
 from relpfn.data.date_text import TEXT_FORMAT
+from relpfn.data.dates import PERIOD_STARTS
 from relpfn.data.table import DataError
 from relpfn.storage import atomic
 
@@ -36,8 +37,10 @@ class TableEntry(BaseModel):
     @classmethod
     def _are_formats(cls, dates: dict[str, str] | None) -> dict[str, str] | None:
         for spelling in (dates or {}).values():
-            if spelling not in NUMBER_FORMATS and not TEXT_FORMAT.fullmatch(spelling):
-                raise ValueError(f"{spelling!r} is none of day first, month first, {', '.join(NUMBER_FORMATS)}")
+            if spelling not in (*NUMBER_FORMATS, *PERIOD_STARTS) and not TEXT_FORMAT.fullmatch(spelling):
+                raise ValueError(
+                    f"{spelling!r} is none of day first, month first, {', '.join([*NUMBER_FORMATS, *PERIOD_STARTS])}"
+                )
         return dates
 
 

@@ -51,7 +51,7 @@ def take_stock(db: Database, plan: Plan, last_cutoff: int) -> dict[str, TableSta
 
 
 class Watch:
-    """Checks each table and column once, as it is read from a copy of the database."""
+    """Checks each table and column once, as it is read from a copy of the database: see `Synthesis.on_read`."""
 
     def __init__(self, db: Database, states: dict[str, TableState], cutoffs: np.ndarray, columns_too: bool) -> None:
         self.db, self.states, self.columns_too = db, states, columns_too
@@ -63,12 +63,15 @@ class Watch:
         if name not in self.states or (name, column) in self.checked:
             return
         self.checked.add((name, column))
-        if self.db.whole and self.db.tables[name].df.empty:
-            raise DataError(f"Table {name!r} had rows at fit, and is empty in this database.")
+        self.check_rows(name)
         if column is None:
             self._check_end(name, self.states[name])
         elif self.columns_too and self.db.whole and column in self.states[name].filled:
             self._check_column(name, column, self.states[name])
+
+    def check_rows(self, name: str) -> None:
+        if name in self.states and self.db.whole and self.db.tables[name].df.empty:
+            raise DataError(f"Table {name!r} had rows at fit, and is empty in this database.")
 
     def _check_end(self, name: str, state: TableState) -> None:
         if state.patience is None:

@@ -207,7 +207,7 @@ class FeatureSynthesizer(TransformerMixin, BaseEstimator):
         positions, cutoffs = locate(db, rows, self.entity, self.key, self.time)
         require_columns(rows, "rows", [*links, *self.facts_])
         watch = Watch(db, self.states_, cutoffs, columns_too=db is not self._fitted_on)
-        watch(self.entity, "")
+        watch.check_rows(self.entity)
         synthesis = Synthesis(self.with_labels(db), self.plan_, self.wanted_, watch)
         pairs = Pairs(synthesis, positions, cutoffs)
         if db.whole:

@@ -89,7 +89,7 @@ class Audit:
                 verdicts[key] = "unknown"
             elif rows.source == "first event" and verdicts[key] == "fixed":
                 del verdicts[key]
-        if table.time_column in table.fixed:
+        if table.time_column and table.time_column in table.fixed:
             verdicts[table.time_column] = "fixed"
         return {verdict: [column for column in verdicts if verdicts[column] == verdict] for verdict in VERDICTS}
 

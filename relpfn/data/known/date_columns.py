@@ -1,6 +1,7 @@
 """Which columns hold dates. A date that is read as a plain number or as a label would show the future."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from relpfn.data.date_numbers import NO_DATE, number_formats
 from relpfn.data.dates import DAY, NEVER, YEAR, are_numbers, as_times, date_format, to_ticks, without_placeholders
 from relpfn.data.infer import Stated
 from relpfn.data.known.names import MOMENT, NOT_A_DATE, PERIOD, hints
+from relpfn.data.table import Table
 
 SAMPLE = 2000
 MODERN = (30 * YEAR, 66 * YEAR)  # 2000 to 2035
@@ -51,6 +53,27 @@ def read_disguised_dates(frames: Mapping[str, pd.DataFrame], entries: Stated, tr
             if spelling is not None:
                 entry["dates"][column] = spelling
                 _convert(df, name, column, spelling, trusted)
+
+
+def read_periods(table: Table, name: str) -> Table:
+    """`table`, dated by the last moment of each period if its rows sum up weeks or months and bear their first day.
+
+    A bill that is sent on the first of each month looks just the same, so here the names decide.
+    """
+    column = table.time_column
+    if column is None or column in table.fixed or not (hints(column, PERIOD) or hints(name, PERIOD)):
+        return table
+    days = pd.DatetimeIndex(table.df[column].dropna().unique()).sort_values()
+    if len(days) < 3 or not days.is_normalized or table.dates.get(column, "").startswith(("day", "month")):
+        return table
+    if days.is_month_start.all():
+        unit = "year" if (days.month == 1).all() else "quarter" if (days.month % 3 == 1).all() else "month"
+    elif days.day_of_week.nunique() == 1:
+        unit = "week"
+    else:
+        return table
+    ends = as_times(table.df[column], f"{name}.{column}", f"{unit} starts")
+    return replace(table, df=table.df.assign(**{column: ends}), dates={**table.dates, column: f"{unit} starts"})
 
 
 def _verbatim(entry: Mapping[str, Any]) -> set[str | None]:

@@ -5,7 +5,10 @@ from relpfn.data.date_text import BIRTH_WORDS
 
 BIRTH = BIRTH_WORDS
 MOMENT = MOMENT_WORDS | {"day", "dt", "on", "epoch", "datum", "zeit", "fecha", "tag", "jour", "dia"}
-PERIOD = {"year", "month", "week", "season", "period", "quarter"}
+PERIOD = {
+    *("year", "month", "week", "season", "period", "quarter", "yearly", "annual", "monthly", "weekly", "quarterly"),
+    *("jahr", "monat", "woche", "mois", "semaine", "mes", "semana", "periodo", "mensual"),
+}
 RECORDED = {"created", "creation", "create", "inserted", "recorded", "reported", "logged", "erstellt", "angelegt"}
 STARTED = RECORDED | {
     *("placed", "ordered", "order", "purchase", "purchased", "opened", "issued", "signup", "signed", "joined"),

@@ -149,7 +149,8 @@ def _are_events(db: "Database", name: str) -> bool:
 
 def _leads_to_dates(db: "Database", name: str) -> bool:
     """Whether dated rows refer to the table: directly, or through undated ones such as order lines."""
-    below, waiting = set(), [name]
+    below: set[str] = set()
+    waiting = [name]
     while waiting:
         children = {child for child, _ in db.children(waiting.pop())} - below - {name}
         below |= children
@@ -203,6 +204,6 @@ def _is_lasting(db: "Database", name: str, counts: np.ndarray) -> bool:
         if delay > max(DAY, patience * span):
             return True
     # Older rows have more children, so those arrived over time.
-    rows = np.flatnonzero(born != NEVER)[:: len(born) // SAMPLE + 1]
-    older, newer = np.array_split(counts[rows[np.argsort(born[rows])]], 2)
+    some = np.flatnonzero(born != NEVER)[:: len(born) // SAMPLE + 1]
+    older, newer = np.array_split(counts[some[np.argsort(born[some])]], 2)
     return len(newer) >= 20 and bool(older.mean() - newer.mean() > max(0.5 * newer.mean(), 0.3 * older.std()))

@@ -44,6 +44,8 @@ def _is_promised(name: str, dates: np.ndarray, born: np.ndarray, end: int) -> bo
     if ahead.sum() < (1 if named else 3) or len(lead) < (3 if named else 30) or (lead < -DAY).mean() > 0.05:
         return False
     oldest, _, newest = np.array_split(np.arange(len(lead)), 3)
+    if not named and age[newest].mean() > age[oldest].mean() / 2:  # no rows are new enough to show it
+        return False
     # A date that is renewed lies further from its row, the older the row is.
     if lead[oldest].mean() - lead[newest].mean() > 0.2 * (age[oldest].mean() - age[newest].mean()):
         return False

@@ -68,15 +68,21 @@ class _Dates:
                     pairs.append((own[both], above[both]))
         return pairs
 
-    def is_a_parents(self, name: str, column: str) -> bool:
-        """Whether the date was copied from a parent, or is the same in all of a parent's rows."""
+    def is_a_parents(self, name: str, column: str, latest: np.ndarray) -> bool:
+        """Whether the date belongs to a parent that these rows came after. `latest` is each row's latest date."""
         for key, parent in self.parents(name).items():
-            link = self.links[name][key]
-            own, link = self.ticks[name][column][link >= 0], link[link >= 0]
-            shared = np.zeros(len(self.frames[parent]), np.int64)
+            linked = self.links[name][key] >= 0
+            own, link = self.ticks[name][column][linked], self.links[name][key][linked]
+            if not len(link):
+                continue
+            shared = np.full(len(self.frames[parent]), NEVER)
             shared[link] = own
-            copies = [*self.ticks[parent].values(), *([shared] if len(link) > 2 * np.count_nonzero(shared) else [])]
-            if len(link) and any((ticks[link] // DAY == own // DAY).mean() > 0.98 for ticks in copies):
+            parents = np.count_nonzero(shared != NEVER)
+            is_soon = np.median(latest[linked] - own) < 0.15 * np.ptp(np.quantile(own, [0.05, 0.75]))
+            if parents > 0.9 * len(shared) and (is_soon or parents == 1):
+                continue  # every order has such rows, and at once: they are parts of it
+            copies = [*self.ticks[parent].values(), *([shared] if len(link) > 2 * parents else [])]
+            if any((ticks[link] // DAY == own // DAY).mean() > 0.98 for ticks in copies):
                 return True
         return False
 
@@ -99,7 +105,9 @@ def _choose(name: str, dates: _Dates) -> str | None:
         raise _ask(name, list(ticks), "is often missing, like something that happens to a row later")
     if len(candidates) > 1:
         # A refund that repeats its order's date did not exist on that date.
-        own = [column for column in candidates if not dates.is_a_parents(name, column)]
+        happened = [column for column in candidates if not hints(column, PROMISED | REWRITTEN)] or candidates
+        latest = np.max([ticks[column] for column in happened], axis=0)
+        own = [column for column in happened if not dates.is_a_parents(name, column, latest)]
         candidates = [column for column in own if column in early] or own or early or candidates
     return _earliest(name, {column: ticks[column][dates.sample(name)] for column in candidates})
 
