@@ -188,6 +188,11 @@ def test_a_column_that_is_unique_by_chance_is_not_the_key(column):
     assert db.tables["Employee"].primary_key == "EmployeeId" and not db.tables["Customer"].foreign_keys
 
 
+def test_a_key_may_be_named_just_like_its_table():
+    db = Database({"stores": pd.DataFrame({"store": [1, 2]}), "sales": pd.DataFrame({"store": [1, 1, 2]})})
+    assert db.tables["sales"].foreign_keys == {"store": "stores"}
+
+
 def test_a_link_by_email_is_found_saved_and_asked_about_if_emails_repeat(shop, tmp_path):
     expected, email = features(Database(shop)), "user{}@example.com".format
     shop["customers"]["Email"] = shop["customers"]["customer_id"].map(email)

@@ -59,6 +59,7 @@ def small_limits(monkeypatch):
     monkeypatch.setenv("RELPFN_MAX_CELLS", "1000")
     monkeypatch.setattr(batches, "BATCH_CELLS", 6000)
     monkeypatch.setattr(batches, "GROUPS", 7)
+    monkeypatch.setattr(sample, "NEWEST_ROWS", 400)
     monkeypatch.setattr(first_look, "ROWS", 200)
     monkeypatch.setattr(StoredRows, "whole", lambda rows: pytest.fail(f"all of {rows.name} was fetched"))
 
@@ -127,6 +128,16 @@ def test_a_sample_holds_whole_histories_and_the_end_is_the_true_one(tables, memo
     assert {n: t.foreign_keys for n, t in db.tables.items()} == {n: t.foreign_keys for n, t in memory.tables.items()}
     monkeypatch.undo()
     assert len(db.tables["orders"].df) == len(db.times["orders"]) == len(orders)
+
+
+def test_the_audit_finds_an_overwritten_column_in_a_sample(tables, tmp_path, monkeypatch):
+    monkeypatch.setattr(sample, "SAMPLE_CELLS", 9000)
+    spent = tables["orders"].groupby("customer_id")["amount"].sum()
+    customers = tables["customers"].assign(x=lambda df: df["customer_id"].map(spent))
+    db = Database.read(parquet(tables | {"customers": customers}, tmp_path))
+    assert len(db.sample.tables["customers"].df) < len(customers) and list(db.left_out("customers")) == ["x"]
+    assert not dfs(db, some_rows(), "customers", time="cutoff", depth=1).filter(regex=r"^x$").columns.size
+    db.diagram()
 
 
 def test_other_entities_further_keys_and_a_frozen_copy(tables, memory, tmp_path):

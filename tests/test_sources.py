@@ -165,9 +165,10 @@ def test_what_is_not_read_is_named_unless_tables_are_picked(shop, tmp_path, recw
         df.to_csv(tmp_path / f"{name}.csv", index=False)
         df.to_parquet(tmp_path / "backup" / f"{name}.parquet")
     (tmp_path / "visits.avro").touch()
+    shop["orders"].head().to_excel(tmp_path / "orders.xlsx")
     (tmp_path / "schema.yml").write_text("tables: {orders: {ignore: [amount]}, customers: {categorical: [plan]}}")
     assert list(Database.read(tmp_path, tables=["customers"]).tables) == ["customers"] and not recwarn
-    with pytest.warns(DataWarning, match="backup, visits.avro"):
+    with pytest.warns(DataWarning, match="backup, orders.xlsx, visits.avro"):
         assert list(Database.read(tmp_path).tables["orders"].ignore) == ["amount"]
 
 

@@ -126,7 +126,14 @@ class _Inference:
             and any(self._refers_to(other, name, column) for other in others)
         ]
         first = [column for column in owned if column == df.columns[0] and is_id_name(column)]
-        return next(iter(shared + [column for column in own if column in unique] + first), None)
+        bare = [  # stores.store
+            column
+            for column in df
+            if stem(column) in self.stems[name]
+            and any(column in self.frames[other] for other in others)
+            and is_unique(df[column])
+        ]
+        return next(iter(shared + [column for column in own if column in unique] + first + bare), None)
 
     def links(self, name: str, ask: bool) -> dict[str, str]:
         """The links from the table's free columns to primary keys."""
@@ -149,7 +156,8 @@ class _Inference:
             found = {parent: _share(values, self._index(parent), f"{name}.{column}") for parent in named or keys}
             fitting = [parent for parent, share in found.items() if share >= (0.5 if named else 0.95)]
             # Small integers fit any table's keys by chance. Text does not.
-            certain = (is_key_name(column) and bool(named)) or (values.dtype.kind == "O" and len(values) > 1)
+            is_named_key = bool(named) and (is_key_name(column) or column == keys[named[0]])
+            certain = is_named_key or (values.dtype.kind == "O" and len(values) > 1)
             if len(fitting) == 1 and certain:
                 links[column] = fitting[0]
             elif ask and len(exact) == 1 and is_id_name(column) and found[exact[0]] == 0:

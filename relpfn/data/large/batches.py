@@ -14,7 +14,7 @@ from relpfn.data.table import DataError
 
 BATCH_CELLS = 25_000_000  # what a batch is meant to hold
 MAX_ROWS = 40_000_000  # what a batch may hold, since some entities have far more rows than others
-MAX_KEYS = 50_000_000  # of a table whose children are regrouped by it
+MAX_KEYS = 50_000_000  # that are held, to sample a table or to regroup its children
 GROUPS = 500
 FEW = 2  # batches that may each scan a table, since a copy costs about as much
 

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from relpfn.data.database import Database
-from relpfn.data.dates import DAY, as_times, from_ticks, to_ticks
+from relpfn.data.dates import ALWAYS, DAY, NEVER, as_times, from_ticks, to_ticks, without_placeholders
 from relpfn.data.known.ends import STRAY_SLOWNESS, longest_quiet, real_end, sorted_moments
 from relpfn.data.known.row_times import event_tables, known_ticks
+from relpfn.data.large.batches import MAX_KEYS
 from relpfn.data.large.reach import Reach, end_of, paths_below, with_ancestors
 from relpfn.data.large.rows import HeldRows, StoredRows
 from relpfn.data.large.store import Start, Store
@@ -53,40 +54,41 @@ def _entity_above(store: Store, rows: StoredRows) -> str:
 def _some_of(store: Store, name: str, share: float) -> pd.Index | pd.DataFrame:
     rows = store.rows[name]
     size = min(rows.size, max(1, round(share * rows.size)))
-    if store.schema[name]["primary_key"] is None or rows.size > 50 * NEWEST_ROWS:
+    if store.schema[name]["primary_key"] is None or rows.size > MAX_KEYS:
         return rows.some_rows(size)
     return store.keys_of(name)[np.sort(np.random.default_rng(0).choice(rows.size, size, replace=False))]
 
 
 def true_ends(store: Store, sample: Database) -> dict[str | None, int]:
     """Where each table's data ends, and under None the database's. A sample ends a little earlier."""
-    ends: dict[str | None, int] = {}
+    newest = {name: _newest_times(store, sample, name) for name, table in sample.tables.items() if table.time_column}
+    ends: dict[str | None, int] = {name: real_end(times) for name, times in newest.items()}
     for name in sample.times:  # parents come before the tables that take their time
-        table, end = sample.tables[name], sample.end_of(name)
-        if table.time_column:
-            ends[name] = _true_end(store, sample, name, table.time_column)
-        else:
-            parents = [table.foreign_keys[key] for key in sample.row_times[name].links]
+        if name not in ends:
+            end, links = sample.end_of(name), sample.tables[name].foreign_keys
+            parents = [links[key] for key in sample.row_times[name].links]
             ends[name] = max([end, *(ends[p] for p in parents if sample.end_of(p) <= end + _slack(sample, name))])
-    last = [ends[name] for name in event_tables(sample) if sample.end_of(name) <= sample.end_of()]
-    return ends | {None: max([sample.end_of(), *last])}
+    events = [newest[name] for name in event_tables(sample)]
+    return ends | {None: real_end(np.sort(np.concatenate(events))) if events else sample.end_of()}
 
 
-def _true_end(store: Store, sample: Database, name: str, column: str) -> int:
-    """The sample tells stray dates from real ones, and the table's newest rows say exactly where the real ones end."""
-    rows, table, end = store.rows[name], sample.tables[name], sample.end_of(name)
+def _newest_times(store: Store, sample: Database, name: str) -> np.ndarray:
+    """The sorted times of a table's newest rows. Strays would be too many among those, so the sample rules them out."""
+    rows, table, column = store.rows[name], sample.tables[name], str(sample.tables[name].time_column)
     moments = sorted_moments(sample.times[name])
-    if len(table.df) == rows.size or not len(moments):
-        return end
-    real = moments[moments < end]
-    since = int(real[int(len(real) * max(0, 1 - NEWEST_ROWS / rows.size))])
-    hint = Since(column, from_ticks(np.array([since - 2 * DAY]), False)[0].to_pydatetime())  # in any time zone
-    newest, until = [], end + _slack(sample, name)
+    if len(table.df) == rows.size:
+        return moments
+    hint, since, until = None, ALWAYS, NEVER
+    if rows.size > NEWEST_ROWS and len(real := moments[moments < sample.end_of(name)]):
+        since, until = int(real[int(len(real) * (1 - NEWEST_ROWS / rows.size))]), real[-1] + 1 + _slack(sample, name)
+        hint = Since(column, from_ticks(np.array([since - 2 * DAY]), False)[0].to_pydatetime())  # in any time zone
+    newest = []
     for piece in rows.scan([column], hint):
         dates = as_times(piece[column], f"{name}.{column}", table.dates.get(column))
+        dates = dates if sample.trusted else without_placeholders(dates)
         times = known_ticks(dates) if table.clockless else to_ticks(dates)
         newest.append(times[(times >= since) & (times < until)])
-    return max(end, real_end(sorted_moments(np.concatenate(newest))))
+    return sorted_moments(np.concatenate(newest))
 
 
 def _slack(sample: Database, name: str) -> int:

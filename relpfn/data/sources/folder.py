@@ -21,30 +21,35 @@ NO_DATA = re.compile(r"(?i)[.~].*|_SUCCESS|_(common_)?metadata|__pycache__|__MAC
 
 
 def open_folder(folder: Path, wanted: Sequence[str] | None, encoding: str) -> dict[str, StoredTable]:
-    paths = _entries(folder)
-    unread = []
+    paths, unread = _entries(folder), []
     if (folder / "tables").is_dir():
-        unread = [path for path in paths if _format(path) in TEXT + PARQUET + WORKBOOKS]
+        unread = [path.name for path in paths if _format(path) in TEXT + PARQUET + WORKBOOKS]
         paths = _entries(folder / "tables")
     elif paths and all(PART.fullmatch(path.name) for path in paths):
         paths = [folder.resolve()]
+    # A workbook or an archive beside a plain file of its name is where that file came from.
+    plain = {path.stem for path in paths if _is_plain(path)}
     found: dict[str, StoredTable] = {}
     for path in paths:
-        tables = _tables_in_folder(path, encoding) if path.is_dir() else _tables_in_file(path, encoding)
-        if not tables:
-            unread.append(path)
-        elif len(tables) == 1 and _format(path) in WORKBOOKS:
+        try:
+            tables = _tables_in_folder(path, encoding) if path.is_dir() else _tables_in_file(path, encoding)
+        except DataError as error:
+            unread.append(f"{path.name} ({error})")
+            continue
+        if len(tables) == 1 and _format(path) in WORKBOOKS:
             tables[0].name = path.stem
+        if not tables or (not _is_plain(path) and any(table.name in plain for table in tables)):
+            unread.append(path.name)
+            continue
         for table in tables:
             if table.name in found and (wanted is None or table.name in wanted):
                 raise DataError(f"{folder} has two files for table {table.name!r}, one of them {path.name}. Keep one.")
             found[table.name] = table
-    names = ", ".join(path.name for path in unread)
     if not found:
-        raise DataError(f"{folder} has no CSV, Parquet or Excel files. It holds: {names or 'nothing'}.")
+        raise DataError(f"{folder} has no table that can be read. It holds: {', '.join(unread) or 'nothing'}.")
     if unread and wanted is None:
-        message = f"Not read from {folder}: {names}. Convert any tables to CSV or Parquet, or pass tables=[...]."
-        warnings.warn(message, DataWarning, stacklevel=2)
+        message = f"Not read from {folder}: {', '.join(unread)}. Each table needs one CSV, Parquet or Excel file."
+        warnings.warn(f"{message} Pass tables=[...] to say which there are.", DataWarning, stacklevel=2)
     return {name: found[name] for name in pick(list(found), wanted)}
 
 
@@ -85,6 +90,10 @@ def _tables_in_folder(folder: Path, encoding: str) -> list[StoredTable]:
 def _entries(folder: Path) -> list[Path]:
     paths = sorted(folder.iterdir())
     return [path for path in paths if not NO_DATA.fullmatch(path.name) and path.name.lower() not in SCHEMA_FILES]
+
+
+def _is_plain(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() in TEXT + PARQUET
 
 
 def _uncompressed(path: Path) -> Path:

@@ -22,7 +22,7 @@ from relpfn.data.sources.passwords import without_secrets
 from relpfn.data.sources.stored import PIECE, Among, QueriedTable, Since
 from relpfn.data.table import DataError
 
-BLOCK = 20_000  # rows held as Python objects at a time
+BLOCK = 4000  # rows held as Python objects at a time; more would leave the cache
 MAX_KEYS = 1000  # in one IN list, which is all that Oracle takes
 SNAPSHOT: dict[str, dict[str, Any]] = {
     "postgresql": {"isolation_level": "REPEATABLE READ", "postgresql_readonly": True},
