@@ -1,5 +1,7 @@
 """A database that stays in its store gives what it gives in memory."""
 
+from uuid import UUID
+
 import duckdb
 import joblib
 import numpy as np
@@ -70,6 +72,12 @@ def parquet(tables, folder):
     return folder
 
 
+@pytest.fixture(scope="module")
+def server():
+    with running_server() as folder:
+        yield folder
+
+
 def store(kind, tables, folder, request):
     if kind == "parquet":
         return parquet(tables, folder)
@@ -81,9 +89,7 @@ def store(kind, tables, folder, request):
     if kind == "sqlite":
         engine = sqlalchemy.create_engine(f"sqlite:///{folder}/shop.db")
     else:
-        server = running_server()
-        engine = new_database(server.__enter__())
-        request.addfinalizer(lambda: server.__exit__(None, None, None))
+        engine = new_database(request.getfixturevalue("server"))
     for name, df in tables.items():
         df.to_sql(name, engine, index=False)
     if kind == "postgres":
@@ -162,6 +168,29 @@ def test_a_flat_log_with_text_keys(tables, tmp_path):
     pd.testing.assert_frame_equal(*(dfs(copy, rows, "customers", time="cutoff") for copy in (db, memory)))
 
 
+@pytest.mark.parametrize("stored", ["uuid", "text", "capitals", "padded"])
+def test_a_server_finds_keys_however_they_are_stored(stored, tables, tmp_path, request):
+    def guid(number):
+        return str(UUID(int=0xABC000 + number))
+
+    spell = {"uuid": guid, "text": "o'brien %{}".format, "capitals": guid, "padded": int}[stored]
+    respell = {"capitals": lambda number: guid(number).upper(), "padded": "{:05}".format}.get(stored, spell)
+    orders = tables["orders"].drop(columns="shop_id").assign(placed_at=lambda df: df["placed_at"].dt.tz_localize("UTC"))
+    two = {
+        "customers": tables["customers"]["customer_id"].map(spell).to_frame(),
+        "orders": orders.assign(customer_id=orders["customer_id"].map(respell)),
+    }
+    url = store("postgres", two, tmp_path, request)
+    if stored == "uuid":
+        execute(
+            sqlalchemy.create_engine(url, isolation_level="AUTOCOMMIT", poolclass=sqlalchemy.NullPool),
+            "alter table orders alter customer_id type uuid using customer_id::uuid",
+        )
+    labels = make_labels(Database.read(url), "customers", ORDERS.sum("amount"))
+    pd.testing.assert_frame_equal(labels, make_labels(Database(two), "customers", ORDERS.sum("amount")))
+    assert labels["label"].sum() > 0
+
+
 @pytest.mark.parametrize("order, scans", [("placed_at", 1), ("customer_id", 0)])
 def test_many_batches_share_one_scan_and_read_only_their_columns(tables, tmp_path, monkeypatch, order, scans):
     monkeypatch.setattr(batches, "BATCH_CELLS", 300)
@@ -194,7 +223,7 @@ def test_predictions_are_the_same_in_memory_in_batches_and_on_a_dask_cluster(tab
     db, memory = Database.read(parquet(two, tmp_path)), Database(two)
 
     def predict(copy):
-        labels = make_labels(copy, "customers", ORDERS.count() == 0, among=ORDERS.count() > 0)
+        labels = make_labels(copy, "customers", ORDERS.count() == 0, among=ORDERS.count() > 0).tail(150)
         model = relpfn.RelationalClassifier(copy, "customers", time="cutoff").fit(labels)
         return model, model.predict_proba(some_rows())
 

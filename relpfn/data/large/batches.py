@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from relpfn.data.keys import find_rows
-from relpfn.data.large.reach import Path, Reach, Step, end_of
+from relpfn.data.large.reach import Path, Reach, Step, table_at
 from relpfn.data.large.regrouped import Groups
 from relpfn.data.large.rows import StoredRows, TooManyRows
 from relpfn.data.large.store import Start, Store
@@ -31,7 +31,7 @@ class Batches:
         positions = positions[np.argsort(self._rank(reach.entity)[positions], kind="stable")]
         cost = np.zeros(len(positions))
         for path in reach.paths:
-            cells = self._fan_out(path) * len(self.store.columns_for(reach, end_of(path, reach.entity)))
+            cells = self._fan_out(path) * len(self.store.columns_for(reach, table_at(path, reach.entity)))
             if len(path) > 1 and not path[0].down:  # paid once for each parent
                 self._check_parent(reach.entity, path)
                 cost += cells * ~self.store.column(reach.entity, path[0].key).iloc[positions].duplicated().to_numpy()

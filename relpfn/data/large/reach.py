@@ -55,13 +55,13 @@ def with_ancestors(schema: Schema, entity: str, paths: Iterable[Path], tables: C
     found = list(paths)
     given = set(found)
     for path in found:  # which grows as it is read
-        if end_of(path, entity) in tables:
+        if table_at(path, entity) in tables:
             onward = (step for step in _steps_from(schema, path, entity) if not step.down and step not in path)
             found += [(*path, step) for step in onward if (*path, step) not in given]
     return found
 
 
-def end_of(path: Path, entity: str) -> str:
+def table_at(path: Path, entity: str) -> str:
     return path[-1].table if path else entity
 
 
@@ -76,7 +76,7 @@ def _walk(schema: Schema, entity: str, depth: int, upwards: bool) -> list[Path]:
 
 def _steps_from(schema: Schema, path: Path, entity: str) -> list[Step]:
     """To go back up the link that was just followed down leads nowhere new."""
-    name = end_of(path, entity)
+    name = table_at(path, entity)
     links = [
         Step(child, key, parent, down=True)
         for child, entry in schema.items()

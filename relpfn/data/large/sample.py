@@ -8,7 +8,7 @@ from relpfn.data.dates import ALWAYS, DAY, NEVER, as_times, from_ticks, to_ticks
 from relpfn.data.known.ends import STRAY_SLOWNESS, longest_quiet, real_end, sorted_moments
 from relpfn.data.known.row_times import event_tables, known_ticks
 from relpfn.data.large.batches import MAX_KEYS
-from relpfn.data.large.reach import Reach, end_of, paths_below, with_ancestors
+from relpfn.data.large.reach import Reach, paths_below, table_at, with_ancestors
 from relpfn.data.large.rows import HeldRows, StoredRows
 from relpfn.data.large.store import Start, Store
 from relpfn.data.sources.stored import Since
@@ -28,7 +28,7 @@ def sample_frames(store: Store) -> dict[str, pd.DataFrame]:
         if rows.name not in sampled:
             root = _entity_above(store, rows)
             reach = Reach(root, paths_below(store.schema, root, len(store.rows)), everything)
-            below = {end_of(path, root) for path in reach.paths if all(step.down for step in path)}
+            below = {table_at(path, root) for path in reach.paths if all(step.down for step in path)}
             share = SAMPLE_CELLS / sum(store.rows[name].cells for name in below)
             starts.append((reach, _some_of(store, root, share)))
             sampled |= below
@@ -62,14 +62,20 @@ def _some_of(store: Store, name: str, share: float) -> pd.Index | pd.DataFrame:
 def true_ends(store: Store, sample: Database) -> dict[str | None, int]:
     """Where each table's data ends, and under None the database's. A sample ends a little earlier."""
     newest = {name: _newest_times(store, sample, name) for name, table in sample.tables.items() if table.time_column}
-    ends: dict[str | None, int] = {name: real_end(times) for name, times in newest.items()}
+    events = event_tables(sample)
+
+    def end_of(names: list[str], sampled_end: int) -> int:
+        """Among the newest rows alone, those after a night's pause may look like strays."""
+        end = real_end(np.sort(np.concatenate([newest[name] for name in names])))
+        return max(end, sampled_end) if any(store.rows[name].size > NEWEST_ROWS for name in names) else end
+
+    ends: dict[str | None, int] = {name: end_of([name], sample.end_of(name)) for name in newest}
     for name in sample.times:  # parents come before the tables that take their time
         if name not in ends:
             end, links = sample.end_of(name), sample.tables[name].foreign_keys
             parents = [links[key] for key in sample.row_times[name].links]
             ends[name] = max([end, *(ends[p] for p in parents if sample.end_of(p) <= end + _slack(sample, name))])
-    events = [newest[name] for name in event_tables(sample)]
-    return ends | {None: real_end(np.sort(np.concatenate(events))) if events else sample.end_of()}
+    return ends | {None: end_of(events, sample.end_of()) if events else sample.end_of()}
 
 
 def _newest_times(store: Store, sample: Database, name: str) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from relpfn.data.keys import distinct_index, index_keys
-from relpfn.data.large.reach import Path, Reach, Schema, Step, end_of
+from relpfn.data.large.reach import Path, Reach, Schema, Step, table_at
 from relpfn.data.large.rows import Rows, is_among, rows_among
 from relpfn.data.sources.stored import POSITION, Among
 
@@ -47,7 +47,7 @@ class Store:
         for reach, start in starts:
             at: dict[Path, list[pd.DataFrame]] = {}
             for path in reach.paths:
-                name = end_of(path, reach.entity)
+                name = table_at(path, reach.entity)
                 if path:
                     among = self._among(path[-1], at[path[:-1]])
                     at[path] = found.fetch(name, among, self.columns_for(reach, name))
