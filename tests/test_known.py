@@ -107,6 +107,7 @@ BY_PERSON = VISITS.groupby("socio_id")
         (noise().poisson(30 * (1 - np.exp(-AGE / 10))), "unknown"),
         (BY_PERSON["v"].transform("sum"), "unknown"),
         (BY_PERSON["t"].transform("max"), "unknown"),
+        (VISITS["t"] + days(AGE * CHANCE), "unknown"),
         (BY_PERSON["t"].shift(-1).isna(), "unknown"),
         ((BY_PERSON["t"].shift(-1) - VISITS["t"]).dt.days, "unknown"),
         (BY_PERSON["v"].cumsum(), "fixed"),

@@ -68,8 +68,8 @@ class _Dates:
                     pairs.append((own[both], above[both]))
         return pairs
 
-    def is_a_parents(self, name: str, column: str, latest: np.ndarray) -> bool:
-        """Whether the date belongs to a parent that these rows came after. `latest` is each row's latest date."""
+    def is_a_parents(self, name: str, column: str, spread: np.ndarray) -> bool:
+        """Whether the date belongs to a parent, and not to these rows. `spread` is the range of each row's dates."""
         for key, parent in self.parents(name).items():
             linked = self.links[name][key] >= 0
             own, link = self.ticks[name][column][linked], self.links[name][key][linked]
@@ -78,7 +78,7 @@ class _Dates:
             shared = np.full(len(self.frames[parent]), NEVER)
             shared[link] = own
             parents = np.count_nonzero(shared != NEVER)
-            is_soon = np.median(latest[linked] - own) < 0.15 * np.ptp(np.quantile(own, [0.05, 0.75]))
+            is_soon = np.median(spread[linked]) < 0.15 * np.ptp(np.quantile(own, [0.05, 0.75]))
             if parents > 0.9 * len(shared) and (is_soon or parents == 1):
                 continue  # every order has such rows, and at once: they are parts of it
             copies = [*self.ticks[parent].values(), *([shared] if len(link) > 2 * parents else [])]
@@ -106,8 +106,8 @@ def _choose(name: str, dates: _Dates) -> str | None:
     if len(candidates) > 1:
         # A refund that repeats its order's date did not exist on that date.
         happened = [column for column in candidates if not hints(column, PROMISED | REWRITTEN)] or candidates
-        latest = np.max([ticks[column] for column in happened], axis=0)
-        own = [column for column in happened if not dates.is_a_parents(name, column, latest)]
+        spread = np.ptp([ticks[column] for column in happened], axis=0)
+        own = [column for column in happened if not dates.is_a_parents(name, column, spread)]
         candidates = [column for column in own if column in early] or own or early or candidates
     return _earliest(name, {column: ticks[column][dates.sample(name)] for column in candidates})
 
@@ -140,7 +140,9 @@ def _looks_back(earlier: np.ndarray, later: np.ndarray) -> bool:
     """
     lag = np.median(later - earlier)
     thinned, sudden = ((ticks > ticks.max() - lag / 2).sum() for ticks in (earlier, later))
-    return bool(lag > DAY and sudden >= 10 and sudden > 2.5 * thinned)
+    before = ((later > later.max() - 1.5 * lag) & (later <= later.max() - lag)).sum()
+    piles_up = sudden > 1.5 * before + 10  # as a date that is overwritten does
+    return bool(lag > DAY and sudden >= 10 and sudden > 2.5 * thinned and not piles_up)
 
 
 def _is_gappy(ticks: np.ndarray) -> bool:
