@@ -174,7 +174,7 @@ class Database:
     def diagram(self) -> "Figure":
         from relpfn.data.diagram import draw_schema
 
-        return draw_schema(self.tables)
+        return draw_schema(self.sample.tables, self.sizes)
 
     def with_child(self, name: str, table: Table) -> "Database":
         """A copy with one more timed table, which refers to the others. Nothing else is checked again."""
