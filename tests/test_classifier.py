@@ -43,7 +43,7 @@ def test_several_classes_with_text_labels():
 def test_rare_positives_stay_in_sampled_contexts_and_calibrated():
     x, y, chance = logistic(30_000, shift=-8.6)
     model = PFNClassifier(context_size=512).fit(x, y)
-    assert y.mean() < 0.003 and sum(context.y.sum() for context in model.contexts_) >= 2 * y.sum()  # once a draw
+    assert y.mean() < 0.003 and sum(context.y.sum() for context in model.contexts_) >= 3 * y.sum()  # once a draw
     found = model.predict_proba(x[:3000])[:, 1]
     assert 0.4 < found.mean() / y.mean() < 2.5
     assert roc_auc_score(chance[:3000] > 0.01, found) > 0.95
@@ -174,7 +174,7 @@ def test_an_exported_model_is_restored_through_json_and_needs_only_the_columns_i
     model = estimator(context_size=128, max_features=4).fit(frame, y, times=np.arange(400))
     header, arrays = model.export()
     restored = estimator.restore(json.loads(json.dumps(header, allow_nan=False)), arrays)
-    assert {"x1", "x11"} <= set(restored.columns_read_) and len(restored.columns_read_) <= 6
+    assert {"x1", "x11"} <= set(restored.columns_read_) and len(restored.columns_read_) <= 8
     answer = "predict_proba" if estimator is PFNClassifier else "predict"
     np.testing.assert_array_equal(getattr(restored, answer)(frame[model.columns_read_]), getattr(model, answer)(frame))
     assert set(restored.feature_importances().index[:2]) == {"x1", "x11"}

@@ -51,7 +51,7 @@ class InContextEstimator(BaseEstimator):
         checkpoint: str | Path | Backbone | None = None,
         context_size: int = 4096,
         max_features: int = 40,
-        n_contexts: int = 2,
+        n_contexts: int = 3,
         device: str | None = None,
         random_state: int | None = 0,
         precision: Literal["auto", "float32"] = "auto",
