@@ -49,4 +49,10 @@ ratios.loc[ratios["note"].str.contains("equal featuretools", na=False), ["case",
 # Ten times the rows should cost about ten times the time, and scoring more rows next to no more memory.
 
 # %%
-pd.read_csv(f"{folder}/scale.csv").drop(columns="hardware")
+pd.read_csv(f"{folder}/scale.csv")[["job", "seconds", "peak_gb"]]
+
+# %% [markdown]
+# A shop in Parquet that stays on disk. At scale 1 it has 2 million customers and 300 million orders.
+
+# %%
+pd.read_csv(f"{folder}/warehouse.csv", index_col="scale").drop(columns=["part", "commit", "hardware"]).T

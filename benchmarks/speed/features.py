@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -29,8 +30,9 @@ def compare_dfs(entries: Sequence[SuiteTask], python: Path) -> Iterator[dict[str
         assert isinstance(task, RelationalTask)
         tables = _plain_tables(task.db)
         for case, rows in _cases(task).items():
-            flatten = partial(_flatten, tables, rows, task.entity)
-            ours, features = seconds(flatten), flatten()
+            # Timed with the audit, as users get it. Compared without, since the peers read every value.
+            ours = seconds(partial(_flatten, tables, rows, task.entity, trusted=False), 3)
+            features = _flatten(tables, rows, task.entity, trusted=True)
             with TemporaryDirectory() as temporary:
                 folder = _write_job(Path(temporary), tables, rows, task.entity)
                 peers = {"fastdfs": run_script(python, PEERS / "dfs_peer.py", "fastdfs", folder, 600)}
@@ -50,8 +52,9 @@ def compare_dfs(entries: Sequence[SuiteTask], python: Path) -> Iterator[dict[str
             yield comparison("DFS", f"{name}, {case}", ours, best, theirs, note)
 
 
-def _flatten(tables: dict[str, Table], rows: pd.DataFrame, entity: str) -> pd.DataFrame:
-    return dfs(Database(tables), rows, entity, "key", "cutoff", primitives="paper")
+def _flatten(tables: dict[str, Table], rows: pd.DataFrame, entity: str, trusted: bool) -> pd.DataFrame:
+    with warnings.catch_warnings(action="ignore"):
+        return dfs(Database(tables, trusted=trusted), rows, entity, "key", "cutoff", primitives="paper")
 
 
 def _cases(task: RelationalTask) -> dict[str, pd.DataFrame]:

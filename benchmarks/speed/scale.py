@@ -1,4 +1,4 @@
-"""Large jobs, each in a process of its own so that its peak memory is its own: `python -m benchmarks.speed.scale <job>`."""
+"""Large jobs, each in its own process, for its own peak memory: `python -m benchmarks.speed.scale <job>`."""
 
 import json
 import os

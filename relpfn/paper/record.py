@@ -96,13 +96,13 @@ def _circumstances(experiment: Experiment) -> dict[str, str]:
         precision = "bfloat16" if torch.is_autocast_enabled(experiment.device.type) else "float32"
     return {
         "date": datetime.now(UTC).date().isoformat(),
-        "commit": _commit(experiment.root),
+        "commit": commit(experiment.root),
         "hardware": hardware(str(experiment.device)),
         "arithmetic": f"{precision}, PyTorch {torch.__version__}",
     }
 
 
-def _commit(root: Path) -> str:
+def commit(root: Path) -> str:
     if not (root / ".git").exists():
         return "unknown"
     describe = ["git", "describe", "--always", "--dirty", "--exclude=*"]
