@@ -182,10 +182,8 @@ def test_a_server_finds_keys_however_they_are_stored(stored, tables, tmp_path, r
     }
     url = store("postgres", two, tmp_path, request)
     if stored == "uuid":
-        execute(
-            sqlalchemy.create_engine(url, isolation_level="AUTOCOMMIT", poolclass=sqlalchemy.NullPool),
-            "alter table orders alter customer_id type uuid using customer_id::uuid",
-        )
+        engine = sqlalchemy.create_engine(url, isolation_level="AUTOCOMMIT", poolclass=sqlalchemy.NullPool)
+        execute(engine, "alter table orders alter customer_id type uuid using customer_id::uuid")
     labels = make_labels(Database.read(url), "customers", ORDERS.sum("amount"))
     pd.testing.assert_frame_equal(labels, make_labels(Database(two), "customers", ORDERS.sum("amount")))
     assert labels["label"].sum() > 0
