@@ -210,7 +210,7 @@ def side_by_side(playground, *families):
     """The last checkpoint's mean ROC-AUC, and the step by which each had left the plateau in every seed."""
     table = summarise(playground.run(*families)).droplevel(["stage", "benchmark"]).add_prefix("ROC-AUC, context ")
     exits = plateau_exits(playground.losses(*families)).groupby("family").max(skipna=False)
-    return table.join(exits).rename_axis(columns=None)
+    return table.join(exits.astype(object).fillna("not in every seed")).fillna("no steps of its own").rename_axis(columns=None)
 
 
 # %% [markdown]

@@ -82,7 +82,7 @@ Prose(shared.describe(run, "C"))
 # heights. [The analysis](10_analysis.ipynb#Verdicts) compares C with RDB-PFN's released weights on the same tasks.
 #
 # ## Try your own
-# Another generator: databases in which every table is a number of measurements of one parent. Any function of
+# Another generator: every database is one table of categories and its children. Any function of
 # `(rng, stage, rows)` that yields examples will do.
 
 # %% tags=["try-your-own", "nbval-skip"]
@@ -95,13 +95,13 @@ playground = Experiment("playground", root="..")
 original = playground.families["C"]
 
 
-def from_a_star(rng, stage, rows):
-    child = TableSpec(numbers=4, foreign_keys={"parent_id": "parent"}, is_activity=True)
-    db = sample_database(rng, stage.sizes, {"parent": TableSpec(numbers=4), "first": child, "second": child})
+def from_a_pair(rng, stage, rows):
+    child = TableSpec(numbers=2, categories=2, foreign_keys={"parent_id": "parent"}, is_activity=True)
+    db = sample_database(rng, stage.sizes, {"parent": TableSpec(categories=4), "child": child})
     return database_examples(rng, db, rows, width=stage.columns - 1)
 
 
-mine = replace(original, name="mine", corpus=replace(original.corpus, generator=from_a_star))
+mine = replace(original, name="mine", corpus=replace(original.corpus, generator=from_a_pair))
 
 shared.side_by_side(playground, original, mine)
 

@@ -6,4 +6,4 @@ corpora:
   single:
     stages: {TF03: {count: 700}, TF04: {count: 450}, TF05: {count: 450}}
   relational:
-    stages: {SALT: {count: 30}, Small1: {count: 280}, Small2: {count: 170}}
+    stages: {SALT: {count: 35}, Small1: {count: 350}, Small2: {count: 200}}

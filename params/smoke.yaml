@@ -14,8 +14,8 @@ corpora:
       TF05: {count: 300, columns: 5}
   relational:
     rows: 96
-    targets: 10
-    optimiser: {name: schedule_free, rate: 0.002}
+    targets: 13
+    optimiser: {name: schedule_free, rate: 0.002, warmup: 40}
     stages:
       SALT:
         count: 20
