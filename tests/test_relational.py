@@ -44,6 +44,7 @@ def test_it_predicts_churn_and_says_why(churn):
     assert model.predict_proba(test[:0]).shape == (0, 2)
 
 
+@pytest.mark.filterwarnings("ignore:orders.amount has changed in scale")
 def test_an_older_copy_of_the_database_fits_the_same_model(shop, churn):
     db, train, test = churn
     old = Database(shop | {"orders": shop["orders"][shop["orders"]["placed_at"] < train["cutoff"].max()]})

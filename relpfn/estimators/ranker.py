@@ -91,7 +91,7 @@ class RelationalRanker(OnDatabase):
         self.schema_, self._fitted_on = db.schema, db
         frame, hits, self.offset_ = self._examples(cutoffs, horizon, np.random.default_rng(0))
         if self.classifier is None:
-            epoch = len(frame) // BATCH + 10
+            epoch = len(frame) // BATCH + 3
             steps = min(max(3 * epoch, 800), 10 * epoch, 2500)  # enough to converge, too few to learn by heart
             self.matrix_ = None
             self.classifier_ = Network.trained(frame, hits[:, None], binary_cross_entropy_with_logits, steps, 64, 0.3)

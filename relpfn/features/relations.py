@@ -28,7 +28,7 @@ class Touches(NamedTuple):
     times: np.ndarray
 
     def between(self, start: int, stop: int | np.ndarray) -> "Touches":
-        window = slice(*np.searchsorted(self.times, [start, stop]))
+        window = slice(np.searchsorted(self.times, start), np.searchsorted(self.times, stop))
         return Touches(*(part[window] for part in self))
 
 
