@@ -84,6 +84,17 @@ def test_planted_overwritten_columns_go_and_honest_ones_stay(seed, loyalty, date
     assert set(db.left_out("socios")) == {name for name, (_, leaks) in chosen.items() if leaks}
 
 
+def test_a_state_that_only_some_leavers_get_goes():
+    has_left = PAST["last"] < TODAY - 100 * DAY
+    assert verdict(adding(CLUB, "socios", x=has_left & (noise().random(len(PAST)) < 0.3)), "socios") == "unknown"
+
+
+def test_a_running_total_goes_though_the_pace_is_steady():
+    visits = VISITS.assign(sala_id=(60 * noise().random(len(VISITS)) ** 2).astype(int))
+    rooms = pd.DataFrame({"sala_id": range(60), "x": np.bincount(visits["sala_id"]), "size": 1 / np.arange(1, 61)})
+    assert set(Database(CLUB | {"visitas": visits, "salas": rooms}).left_out("salas")) == {"x"}
+
+
 LATER = until_today(VISITS["t"] + days(noise().gamma(3, 4, len(VISITS))))
 CHANCE = noise(1).random(len(VISITS))
 BY_PERSON = VISITS.groupby("socio_id")

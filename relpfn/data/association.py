@@ -1,5 +1,7 @@
 """How much one column, alone, tells about a target. Cheap enough to ask of a hundred thousand columns."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from relpfn.jit import compiled
@@ -16,6 +18,16 @@ def as_target(values: np.ndarray, is_category: bool) -> np.ndarray:
     else:
         target = (np.cumsum(counts) - counts / 2)[codes, None] / len(values)
     return np.asarray(target - target.mean(0))
+
+
+def rank_correlations(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> np.ndarray:
+    """(first, second). A constant column has 0 with any other."""
+
+    def directions(columns: Sequence[np.ndarray]) -> np.ndarray:
+        ranks = np.hstack([as_target(np.asarray(column, float), is_category=False) for column in columns])
+        return np.asarray(ranks / (np.linalg.norm(ranks, axis=0) + 1e-12))
+
+    return np.asarray(directions(first).T @ directions(second))
 
 
 def explained(features: np.ndarray, targets: list[np.ndarray], bins: int) -> np.ndarray:

@@ -5,8 +5,9 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from relpfn.data.association import as_target, explained
+from relpfn.data.association import as_target, explained, rank_correlations
 from relpfn.data.dates import ALWAYS, DAY, NEVER
 from relpfn.data.known.names import STATE, hints
 from relpfn.data.known.row_times import Events, events_below
@@ -19,10 +20,10 @@ FEWEST_ENTITIES = 40
 FEWEST_EXCEPTIONS = 8  # rows that differ from a column's commonest value
 # Shares of a column's unexplained variance that the end of the data removes
 SLIGHT, GAIN, CLEAR, BEYOND_FORETELLING = 0.14, 0.2, 0.6, 0.75
-NARROW, WIDE_SAMPLE = (
-    20,
-    800,
-)  # with more suspects, fewer rows are looked at; wider tables are summarised only as children
+EXACT = 0.002  # one minus a rank correlation
+FEW_STATES, MANY_EVENTS = 6, 10
+NARROW = 20  # suspects or columns. With more, fewer rows are looked at, and a table is summarised only as a child
+WIDE_SAMPLE = 800
 
 
 class Suspect(NamedTuple):
@@ -115,7 +116,8 @@ class Hindsight:
             same_rows = max((gains[name] for gains in ageing if name in gains), key=lambda g: g.share, default=None)
             if proof := _proof(same_rows, young.get(name), very_young.get(name), hints(name, STATE)):
                 found[name] = proof.evidence
-        return found
+        subtle = self._copies(suspects, midway) | self._marks_of_leaving(suspects, midway)
+        return subtle | found
 
     def follows_last_event(self, dates: np.ndarray) -> str | None:
         """Evidence that these ticks are a fixed time after each row's last event, or move on with it."""
@@ -147,6 +149,54 @@ class Hindsight:
             return False
         active = self._with_events(events or self.events, int(np.quantile(times, 0.95)), self.end)
         return bool(active.any() and (dates[active] != NEVER).mean() > 0.9)
+
+    def _copies(self, suspects: Mapping[str, Suspect], midway: int) -> dict[str, str]:
+        """Running totals of rows whose pace is steady, such as a product's sales. Bins explain them well at any time."""
+        rows = self._sample(self._with_events(self.events, ALWAYS, midway))[:WIDE_SAMPLE]
+        numbers = {name: one.values[rows] for name, one in suspects.items() if not one.is_category}
+        numbers = {name: values for name, values in numbers.items() if len(pd.unique(values)) > 2 * FEW_STATES}
+        # Where a row has few events, it may be they that copy it: the payments of an order add up to its amount.
+        if len(rows) < FEWEST_ENTITIES // 2 or not numbers or np.median(self._event_counts[rows]) < MANY_EVENTS:
+            return {}
+
+        def disagreement(moment: int) -> tuple[tuple[str, ...], np.ndarray]:
+            names, summaries = zip(*self._summaries(rows, moment), strict=True)
+            return names, 1 - np.abs(rank_correlations(list(numbers.values()), summaries))
+
+        summaries, now = disagreement(self.end)
+        if not (now < EXACT).any():
+            return {}
+        _, then = disagreement(midway)
+        return {
+            name: f"it is overwritten: it is in the order of {summaries[gaps.argmin()]} as that stands now"
+            for name, gaps, earlier in zip(numbers, now, then.min(axis=1), strict=True)
+            if gaps.min() < EXACT and earlier > 10 * gaps.min() + EXACT / 10
+        }
+
+    def _marks_of_leaving(self, suspects: Mapping[str, Suspect], midway: int) -> dict[str, str]:
+        """A value that only some leavers get explains little, but no row that is still active has it."""
+        lately = self.end - int(np.quantile(self._pooled[0], 0.9))
+        now, then = (self._with_events(self.events, moment - lately, moment) for moment in (self.end, midway))
+        found = {}
+        for name, (values, _, arrived) in suspects.items():
+            levels = pd.unique(values[then])
+            if arrived is not None or len(levels) > FEW_STATES:
+                continue
+            for level in levels:
+                marked = np.isnan(values) if np.isnan(level) else values == level
+                expected = marked[then].mean() * now.sum()
+                is_common = marked[then].mean() > 0.03 and expected > 1.5 * FEWEST_EXCEPTIONS
+                if not is_common or marked[now].sum() > expected / 20:
+                    continue
+                # A cohort dies out too, but its members all arrived together.
+                earliest, latest = np.quantile(self.born[marked], [0.05, 0.95])
+                older, younger = np.quantile(self.born[then], [0.25, 0.75])
+                if earliest < older and latest > younger:
+                    found[name] = (
+                        f"it is overwritten: {marked[then].mean():.0%} of the rows that were active midway have a value "
+                        "that today's active rows lack"
+                    )
+        return found
 
     def _populations(self) -> list[list[Events]]:
         """Whose activity picks the rows to look at: any table's, and the largest table's."""
