@@ -15,8 +15,8 @@ LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}", "\n": " "}
 )
-# Small enough that fifteen columns fit a notebook on a 1,280-pixel screen. Inline, as viewers drop style sheets.
-CELL_STYLE = "font-size:11px;padding:2px 4px;white-space:normal;max-width:none"
+# Small enough that twenty columns fit a notebook on a 1,280-pixel screen. Inline, as viewers drop style sheets.
+CELL_STYLE = "font-size:10px;padding:2px 2.5px;white-space:normal;max-width:none"
 
 
 @dataclass(frozen=True)

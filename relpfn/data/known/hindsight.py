@@ -151,7 +151,7 @@ class Hindsight:
         return bool(active.any() and (dates[active] != NEVER).mean() > 0.9)
 
     def _copies(self, suspects: Mapping[str, Suspect], midway: int) -> dict[str, str]:
-        """Running totals of rows whose pace is steady, such as a product's sales. Bins explain them well at any time."""
+        """Running totals at a steady pace, such as a product's sales. Bins explain them well at any time."""
         rows = self._sample(self._with_events(self.events, ALWAYS, midway))[:WIDE_SAMPLE]
         numbers = {name: one.values[rows] for name, one in suspects.items() if not one.is_category}
         numbers = {name: values for name, values in numbers.items() if len(pd.unique(values)) > 2 * FEW_STATES}
@@ -193,8 +193,8 @@ class Hindsight:
                 older, younger = np.quantile(self.born[then], [0.25, 0.75])
                 if earliest < older and latest > younger:
                     found[name] = (
-                        f"it is overwritten: {marked[then].mean():.0%} of the rows that were active midway have a value "
-                        "that today's active rows lack"
+                        f"it is overwritten: {marked[then].mean():.0%} of the rows that were active midway have "
+                        "a value that today's active rows lack"
                     )
         return found
 
