@@ -210,7 +210,8 @@ def side_by_side(playground, *families):
     """The last checkpoint's mean ROC-AUC, and the step by which each had left the plateau in every seed."""
     table = summarise(playground.run(*families)).droplevel(["stage", "benchmark"]).add_prefix("ROC-AUC, context ")
     exits = plateau_exits(playground.losses(*families)).groupby("family").max(skipna=False)
-    return table.join(exits.astype(object).fillna("not in every seed")).fillna("no steps of its own").rename_axis(columns=None)
+    table[exits.name] = exits.astype(object).fillna("not in every seed")
+    return table.fillna("no steps of its own").rename_axis(columns=None)
 
 
 # %% [markdown]

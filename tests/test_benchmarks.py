@@ -101,7 +101,7 @@ def test_relbench_comes_frozen_and_without_label_columns(tmp_path):
 
 @pytest.mark.parametrize("decides", ["the second key", "a column of the row", "the entity"])
 def test_dbinfer_tasks_keep_their_further_keys_and_their_later_entities(tmp_path, decides):
-    """Shaped like diginetica/ctr: a query is stamped at its own cutoff, and the test queries come after the test date."""
+    """Shaped like diginetica/ctr: a query is stamped at its own cutoff, and test queries follow the test date."""
     rng = np.random.default_rng(0)
     queries = pd.DataFrame({"queryId": range(400), "at": day(np.arange(400) / 6.4), "length": rng.random(400)})
     products = pd.DataFrame({"itemId": range(40), "price": rng.random(40)})

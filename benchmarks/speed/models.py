@@ -50,9 +50,9 @@ def compare_relational(released: Path) -> Iterator[dict[str, Any]]:
         if "error" in result:
             raise RuntimeError(f"{RELATIONAL_SCRIPT.name} failed: {result['error']}")
     note = f"ROC-AUC {ours['auc']:.4f}, and {theirs['auc']:.4f} as released"
-    yield comparison("relational fit", f"{ours['train']:,} rows", ours["fit"], "relpfn 0.1", theirs["fit"], note)
+    yield comparison("relational fit", f"{ours['train']:,} rows", ours["fit"], "relpfn 0.1.0", theirs["fit"], note)
     yield comparison(
-        "relational prediction", f"{ours['test']:,} rows", ours["predict"], "relpfn 0.1", theirs["predict"], note
+        "relational prediction", f"{ours['test']:,} rows", ours["predict"], "relpfn 0.1.0", theirs["predict"], note
     )
 
 

@@ -27,7 +27,7 @@ def compare_training(released: Path) -> Iterator[dict[str, Any]]:
         for checkout in (Path(__file__).parents[2], released)
     )
     for case in CASES:
-        yield comparison("training step", f"{case}, one core", ours[case], "release 0.1.0", theirs[case])
+        yield comparison("training step", f"{case}, one core", ours[case], "relpfn 0.1.0", theirs[case])
 
 
 def time_steps() -> dict[str, float]:

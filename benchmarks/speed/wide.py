@@ -32,7 +32,7 @@ def compare_wide(released: Path) -> Iterator[dict[str, Any]]:
         f"40 tables: {widest['seconds']:.0f} s, {widest['gigabytes']:.1f} GB, ROC-AUC {widest['auc']:.3f}"
     )
     case = f"10 tables of {COLUMNS} columns, {ENTITIES:,} rows"
-    yield comparison("fit on a wide database", case, ours["seconds"], "relpfn 0.1", theirs["seconds"], note)
+    yield comparison("fit on a wide database", case, ours["seconds"], "relpfn 0.1.0", theirs["seconds"], note)
 
 
 def make_wide(count: int) -> tuple[dict[str, relpfn.Table], pd.DataFrame]:

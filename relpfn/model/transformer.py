@@ -159,8 +159,8 @@ def _attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     padded = tokens + -tokens % LANES
     heads_at_once = MAX_LOGITS // (queries.shape[-2] * padded)
     if queries.dtype != torch.bfloat16 or not queries.is_cpu or heads_at_once == 0:
-        mixed = F.scaled_dot_product_attention(*(part.flatten(0, 1) for part in (queries, keys, values)), scale=1.0)
-        return mixed.reshape(queries.shape)
+        query, key, value = (part.flatten(0, 1) for part in (queries, keys, values))
+        return F.scaled_dot_product_attention(query, key, value, scale=1.0).reshape(queries.shape)
     # PyTorch's fused kernel gains nothing from bfloat16 on a CPU, and plain products do.
     # Its softmax is six times as fast on whole registers, so the keys are padded to fill them.
     keys, values = (F.pad(part, (0, 0, 0, padded - tokens)) for part in (keys, values))
