@@ -28,10 +28,11 @@ def score_best_sellers(split: Split, label: Label) -> dict[str, float]:
 
 
 def score_own_history(split: Split, label: Label) -> dict[str, float]:
-    """Each entity is offered what it took most often, the most recent first among equals, and then the best-sellers."""
+    """Each entity is offered what it took most often, then most lately, then what sells best."""
     events = _past_events(split)
     pairs = events.groupby(["entity", "item"])["weight"].agg(["size", "sum"]).reset_index()
-    own = pairs.sort_values(["size", "sum"], ascending=False).groupby("entity")["item"].agg(list)
+    pairs["sales"] = pairs["item"].map(_recent_sales(events))
+    own = pairs.sort_values(["size", "sum", "sales"], ascending=False).groupby("entity")["item"].agg(list)
     popular = _best_sellers(events, split.settings["k"])
     lists = (list(dict.fromkeys(own.get(entity, []) + popular)) for entity in split.test[split.settings["key"]])
     return _scores(split, lists)
@@ -63,6 +64,10 @@ def _past_events(split: Split) -> pd.DataFrame:
     return pd.DataFrame({"entity": entities, "item": items, "weight": np.exp(-age.where(age > 0))}).dropna()
 
 
+def _recent_sales(events: pd.DataFrame) -> pd.Series:
+    """For each item. An entity counts at most once."""
+    return events.groupby(["item", "entity"])["weight"].sum().clip(upper=1).groupby("item").sum()
+
+
 def _best_sellers(events: pd.DataFrame, k: int) -> list:
-    once_each = events.groupby(["item", "entity"])["weight"].sum().clip(upper=1)
-    return list(once_each.groupby("item").sum().nlargest(k).index)
+    return list(_recent_sales(events).nlargest(k).index)

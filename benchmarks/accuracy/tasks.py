@@ -50,7 +50,7 @@ def find_tasks(data: str) -> list[Task]:
     """`data` is a benchmark folder, or "embedded"."""
     tasks = list(_embedded_tasks() if data == "embedded" else _folder_tasks(Path(data).expanduser()))
     if not tasks:
-        raise FileNotFoundError(f"{data} holds no benchmark tasks. docs/data.md gives the layout.")
+        raise FileNotFoundError(f"{data} holds no benchmark tasks. docs/model-card.md gives the layout.")
     return tasks
 
 
