@@ -7,7 +7,7 @@ import torch
 from pydantic import TypeAdapter
 
 from relpfn.model import trainer
-from relpfn.model.checkpoint import build, load_model, read_header
+from relpfn.model.checkpoint import NUMERIC_WEIGHTS, build, load_model, read_header
 from relpfn.model.heads import LEVELS
 from relpfn.model.muon import orthogonalise
 from relpfn.model.recipe import Phase, Recipe, sample_batch, train_numeric, train_recipe
@@ -65,6 +65,7 @@ def test_the_shipped_weights_come_from_the_recipe(root):
     recipe = read_settings(Recipe, root / "params" / "model.yaml")
     yes_no = TypeAdapter(Recipe).validate_python(read_header()["record"]["recipe"])
     assert replace(yes_no, numeric_phases=recipe.numeric_phases) == recipe
+    assert TypeAdapter(Recipe).validate_python(read_header(NUMERIC_WEIGHTS)["record"]["recipe"]) == recipe
 
 
 @pytest.mark.parametrize("relational", [0.0, 1.0])
