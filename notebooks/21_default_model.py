@@ -87,7 +87,7 @@ def by_task(kind, metric):
 
 
 means = scores[scores["metric"].isin(["auc", "log_loss", "accuracy", "map", "coverage"])]
-means.pivot_table("value", ["kind", "metric"], "model").round(4).fillna("")
+means.pivot_table("value", ["kind", "metric"], "model").round(4)
 
 # %%
 PEERS = {"table number": "CatBoost", "relational number": "LightGBM"}
@@ -115,6 +115,7 @@ for axes, (name, gain) in zip(panels, gains.items(), strict=True):
     axes.barh(gain.index, gain, color=np.where(gain > 0, "C0", "C3"))
     axes.set_xlabel(name, size=9)
     axes.tick_params(labelsize=7)
+    axes.locator_params("x", nbins=4)
 figure
 
 # %% [markdown]
@@ -132,14 +133,14 @@ theirs = reference_scores().query("model == 'RDB-PFN (released)' and context == 
 theirs = theirs.assign(model="RDB-PFN" + (", " + theirs["features"] + " DFS").fillna(""))
 theirs = theirs.pivot_table("auc", "task", "model")
 kinds = ["table yes/no", "relational yes/no, 1024 rows"]
-pd.DataFrame({kind: by_task(kind, "auc").join(theirs).mean() for kind in kinds}).round(4).fillna("")
+pd.DataFrame({kind: by_task(kind, "auc").join(theirs).mean() for kind in kinds}).round(4)
 
 # %% [markdown]
 # ## Time
 # The slowest task of each kind, in seconds of processor time from reading its files to its predictions.
 
 # %%
-scores.query("metric == 'cpu_seconds'").pivot_table("value", "kind", "model", aggfunc="max").round(1).fillna("")
+scores.query("metric == 'cpu_seconds'").pivot_table("value", "kind", "model", aggfunc="max").round(1)
 
 # %% [markdown]
 # Next: [how fast it is](22_speed.ipynb).
