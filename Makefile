@@ -15,6 +15,8 @@ READY := $(if $(filter .venv,$(VENV)),.venv/ready)
 WITH_DATA := $(if $(DATA),--data "$(DATA)")
 # Training meets thousands of tensor shapes. Keep their compiled kernels, and the memory they used.
 TRAINING := ONEDNN_PRIMITIVE_CACHE_CAPACITY=4096 MALLOC_TRIM_THRESHOLD_=1000000000 MALLOC_MMAP_THRESHOLD_=1000000000
+# A file to a worker, and a thread to each.
+PYTEST := OMP_NUM_THREADS=1 $(PY) -m pytest -q --numprocesses 2 --dist loadfile
 
 .PHONY: paper tables record ordering model accuracy speed lab notebooks lint test clean
 .NOTPARALLEL:
@@ -76,9 +78,9 @@ lint: $(READY)
 	$(PY) -m mypy
 
 test: lint
-	$(PY) -m pytest -q
+	$(PYTEST)
 	$(MAKE) paper PROFILE=smoke DATA= FLAGS=
-	$(PY) -m pytest -q --nbval --nbval-current-env notebooks/*.ipynb
+	$(PYTEST) --nbval --nbval-current-env notebooks/*.ipynb
 
 clean:
 	rm -rf runs/$(PROFILE)
