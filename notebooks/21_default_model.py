@@ -126,7 +126,7 @@ by_task("ranking", "map").round(4)
 
 # %% [markdown]
 # ## Beside RDB-PFN
-# Its released weights were measured apart from this code, on the same 1,024 training rows (`docs/data.md`).
+# Its released weights were scored by other code, on the same 1,024 training rows (`docs/data.md`).
 
 # %%
 theirs = reference_scores().query("model == 'RDB-PFN (released)' and context == '1024' and protocol != 'frozen'")

@@ -63,7 +63,7 @@ def run_with_papermill(path: Path, parameters: Mapping[str, Any], output: Path) 
         kernel_name="python3",
         cwd=path.parent,
         progress_bar=False,
-        extra_arguments=["--log-level=ERROR"],  # the kernel's own notices
+        extra_arguments=["--log-level=CRITICAL"],  # the kernel's own notices
         stderr_file=sys.stderr,
     )
 

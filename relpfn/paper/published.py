@@ -40,7 +40,7 @@ def published_averages() -> pd.Series:
 
 
 def reference_scores() -> pd.DataFrame:
-    """RDB-PFN's released weights and LightGBM on the benchmark folder, measured apart from this code (docs/data.md)."""
+    """RDB-PFN's released weights and LightGBM on the benchmark folder, scored by other code (docs/data.md)."""
     return pd.read_csv(HERE / "reference_scores.csv", dtype={"context": str})
 
 
