@@ -26,7 +26,8 @@ print(ratios["hardware"].iloc[0])
 
 figure, axes = new_figure(width=10, height=1 + 0.26 * len(ratios))
 colours = [f"C{code}" for code in pd.factorize(ratios["work"])[0]]
-bars = axes.barh(ratios["work"] + ": " + ratios["case"], ratios["ratio"], color=colours, log=True)
+labels = ratios["work"] + ": " + ratios["case"]
+bars = axes.barh(ratios.index, ratios["ratio"], color=colours, log=True, tick_label=labels)
 axes.bar_label(bars, [f" {row.ratio:g}x {row.peer}" for row in ratios.itertuples()], size=8)
 axes.axvline(1, color="grey", linewidth=0.8)
 axes.set(xlim=(0.2, 30 * ratios["ratio"].max()), xlabel="the peer's time over ours")
