@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 
 from relpfn import DataError, DataWarning, PFNClassifier, PFNRegressor, load_model
+from relpfn.estimators.context_columns import rank_columns
 from relpfn.estimators.contexts import split_rows
-from relpfn.estimators.screening import rank_columns
 from relpfn.features.warp import Warp
 
 

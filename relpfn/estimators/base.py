@@ -19,10 +19,10 @@ from tqdm import tqdm
 
 from relpfn.data.dates import as_times, to_ticks
 from relpfn.data.table import DataError, DataWarning, require_columns
+from relpfn.estimators.context_columns import sample_rows
 from relpfn.estimators.contexts import Context, Region
 from relpfn.estimators.leaks import telltale_columns
 from relpfn.estimators.reader import Reader
-from relpfn.estimators.screening import sample_rows
 from relpfn.features.encoding import Encoding, encode, fit_encodings
 from relpfn.model.backbone import Backbone, choose_device
 from relpfn.model.checkpoint import SHIPPED, build, describe, load_model

@@ -15,8 +15,8 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from relpfn.data.table import DataError, DataWarning
 from relpfn.estimators.base import InContextEstimator, require_labels
+from relpfn.estimators.context_columns import draw_columns
 from relpfn.estimators.contexts import Context, Sampler, split_rows
-from relpfn.estimators.screening import draw_columns
 
 MAX_CLASSES = 50
 USE_A_REGRESSOR = "For counts and amounts, use PFNRegressor or RelationalRegressor."

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from relpfn.estimators.context_columns import unit_ranks
 from relpfn.estimators.contexts import without_gaps
-from relpfn.estimators.screening import unit_ranks
 
 SUSPICIOUS = 0.985  # ROC-AUC of one column alone
 LOCKSTEP = 0.998  # rank correlation of one column with a numeric label

@@ -22,7 +22,7 @@ from relpfn.estimators.explanation import Explanation
 from relpfn.estimators.foreign import Matrix, OnDatabase
 from relpfn.estimators.model_file import open_model_file, write_model_file
 from relpfn.estimators.network import BATCH, Network
-from relpfn.features.candidates import Candidates, PairPlan, Pairs
+from relpfn.features.candidates import Candidates, PairPlan, ProposedPairs
 from relpfn.features.flatten import locate
 from relpfn.features.labels import past_cutoffs
 from relpfn.features.relations import Relation, groupings, main_relation, other_relations
@@ -206,7 +206,7 @@ class RelationalRanker(OnDatabase):
                     progress.update(len(block))
         return pd.concat(parts).sort_values("row", kind="stable", ignore_index=True)
 
-    def logits(self, pairs: Pairs) -> np.ndarray:
+    def logits(self, pairs: ProposedPairs) -> np.ndarray:
         """The log-odds of a touch, for each candidate."""
         if not len(pairs.items):
             return np.zeros(0)

@@ -14,8 +14,8 @@ from sklearn.utils import column_or_1d
 from relpfn.data.columns import to_numbers
 from relpfn.data.table import DataError
 from relpfn.estimators.base import InContextEstimator, require_labels
+from relpfn.estimators.context_columns import draw_columns
 from relpfn.estimators.contexts import Context, Sampler, split_rows
-from relpfn.estimators.screening import draw_columns
 from relpfn.model.heads import LEVELS
 
 # The probability that each quantile stands for, from halfway to the level below to halfway to the one above.

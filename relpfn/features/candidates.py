@@ -43,7 +43,7 @@ class PairPlan:
         return {relation: relation.touches(db) for relation in (self.main, *self.others)}
 
 
-class Pairs(NamedTuple):
+class ProposedPairs(NamedTuple):
     asked: np.ndarray  # positions among the entities that were asked about, ascending
     items: np.ndarray
     features: pd.DataFrame
@@ -118,7 +118,7 @@ class Candidates:
             for name in ("lately", "recently")
         ]
 
-    def pairs(self, entities: np.ndarray, least: int = 0) -> Pairs:
+    def pairs(self, entities: np.ndarray, least: int = 0) -> ProposedPairs:
         """At least `least` candidates for each of `entities`, if there are as many items. An unknown one is -1."""
         entities = np.where(entities < 0, self.own.counts.shape[0] - 1, entities)
         seen = self.own.matrix(np.ones(self.own.counts.nnz))[entities]
@@ -145,7 +145,7 @@ class Candidates:
             columns[f"{name}, over the entity's best"] = columns[name] / (best[asked] + 1e-12)
         columns |= {name: values[items].astype(np.float32) for name, values in self.of_item.items()}
         columns |= {name: values[entities][asked].astype(np.float32) for name, values in self.of_entity.items()}
-        return Pairs(asked, items, pd.DataFrame(columns, copy=False))
+        return ProposedPairs(asked, items, pd.DataFrame(columns, copy=False))
 
     def _best_sellers(self, order: np.ndarray, seen: csr_array, count: int) -> csr_array:
         """The first `count` items of `order` for each entity; if it must be new to them, the first that are."""

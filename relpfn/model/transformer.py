@@ -15,7 +15,7 @@ from relpfn.model.backbone import MAX_LOGITS, Backbone
 LANES = 32  # bfloat16 values in one vector register
 
 
-class Scaling(NamedTuple):
+class ContextStatistics(NamedTuple):
     """The context's statistics, by which all rows are read."""
 
     mean: Tensor  # (batch, 1, columns)
@@ -23,7 +23,7 @@ class Scaling(NamedTuple):
     positive_rate: Tensor  # (batch, 1)
 
     @classmethod
-    def of(cls, x: Tensor, y: Tensor) -> "Scaling":
+    def of(cls, x: Tensor, y: Tensor) -> "ContextStatistics":
         mean = x.nanmean(1, keepdim=True).nan_to_num()
         deviation = ((x - mean).square().nanmean(1, keepdim=True).nan_to_num() + 1e-20).sqrt()
         return cls(mean, deviation, y.mean(1, keepdim=True))
@@ -35,7 +35,7 @@ class KeysAndValues(NamedTuple):
 
 
 class TransformerMemory(NamedTuple):
-    scaling: Scaling
+    scaling: ContextStatistics
     layers: list[KeysAndValues]
 
 
@@ -56,14 +56,14 @@ class CellTransformer(Backbone):
     def forward(self, x: Tensor, y_context: Tensor) -> Tensor:
         # One pass over all rows gives the logits of encode and decode, in half as many operations.
         context = y_context.shape[1]
-        scaling = Scaling.of(x[:, :context], y_context)
+        scaling = ContextStatistics.of(x[:, :context], y_context)
         cell = self._embed(x, y_context, scaling)
         for layer in self.layers:
             cell, _ = layer(cell, context)
         return self._logits(cell[:, :, context:])
 
     def encode(self, x_context: Tensor, y_context: Tensor) -> TransformerMemory:
-        memory = TransformerMemory(Scaling.of(x_context, y_context), [])
+        memory = TransformerMemory(ContextStatistics.of(x_context, y_context), [])
         cell = self._embed(x_context, y_context, memory.scaling)
         for layer in self.layers:
             cell, remembered = layer(cell, y_context.shape[1])
@@ -77,7 +77,7 @@ class CellTransformer(Backbone):
             cell, _ = layer(cell, remembered)
         return self._logits(cell)
 
-    def _embed(self, x: Tensor, labels: Tensor, scaling: Scaling) -> Tensor:
+    def _embed(self, x: Tensor, labels: Tensor, scaling: ContextStatistics) -> Tensor:
         """Cells (batch, columns + 1, rows, width). Rows past the last label carry the context's positive rate."""
         values = ((x - scaling.mean) / scaling.deviation).nan_to_num().clamp(-100, 100)
         y = torch.cat([labels, scaling.positive_rate.expand(-1, x.shape[1] - labels.shape[1])], 1)

@@ -15,8 +15,6 @@ from relpfn.paper.experiment import Experiment
 from relpfn.paper.notebooks import family_notebooks, run_as_script, run_with_papermill
 from relpfn.paper.record import add_run_seconds
 
-REPORTS = ("10_analysis", "11_verification")
-
 
 def run_paper(experiment: Experiment, with_papermill: bool, only: Collection[str] = ()) -> None:
     """`only` keeps to the notebooks that list one of these families."""
@@ -50,10 +48,8 @@ def run_paper(experiment: Experiment, with_papermill: bool, only: Collection[str
 
 
 def write_reports(root: Path, results: str, output: Path | None) -> None:
-    for name in REPORTS:
-        run_notebook(
-            root, name, {"results": results, "write": True} if name == REPORTS[0] else {"results": results}, output
-        )
+    run_notebook(root, "10_analysis", {"results": results, "write": True}, output)
+    run_notebook(root, "11_verification", {"results": results}, output)
 
 
 def run_notebook(root: Path, name: str, parameters: Mapping[str, Any], output: Path | None) -> None:

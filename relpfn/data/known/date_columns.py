@@ -11,7 +11,7 @@ from relpfn.data.columns import MOMENT_WORDS, is_saved_index
 from relpfn.data.date_numbers import NO_DATE, number_formats
 from relpfn.data.dates import DAY, NEVER, YEAR, are_numbers, as_times, date_format, to_ticks, without_placeholders
 from relpfn.data.infer import Stated
-from relpfn.data.known.names import MOMENT, NOT_A_DATE, PERIOD, hints
+from relpfn.data.known.name_hints import MOMENT, NOT_A_DATE, PERIOD, hints
 from relpfn.data.table import Table
 
 SAMPLE = 2000

@@ -9,8 +9,8 @@ import pandas as pd
 
 from relpfn.data.association import as_target, explained, rank_correlations
 from relpfn.data.dates import ALWAYS, DAY, NEVER
-from relpfn.data.known.names import STATE, hints
-from relpfn.data.known.row_times import Events, events_below
+from relpfn.data.known.name_hints import STATE, hints
+from relpfn.data.known.row_times import RowsBelow, events_below
 
 if TYPE_CHECKING:
     from relpfn.data.database import Database
@@ -142,7 +142,7 @@ class Hindsight:
                 return f"it is overwritten: rows that are still active have it, yet none of {table} comes after it"
         return None
 
-    def is_set_while_active(self, dates: np.ndarray, events: list[Events] | None = None) -> bool:
+    def is_set_while_active(self, dates: np.ndarray, events: list[RowsBelow] | None = None) -> bool:
         """Whether the rows with the very latest events have the date. One that ends a row's life, they do not."""
         times = self._pooled[0]
         if not len(times):
@@ -198,13 +198,13 @@ class Hindsight:
                     )
         return found
 
-    def _populations(self) -> list[list[Events]]:
+    def _populations(self) -> list[list[RowsBelow]]:
         """Whose activity picks the rows to look at: any table's, and the largest table's."""
         largest = max(self.events, key=lambda events: np.count_nonzero(events.owners >= 0))
         return [self.events, [largest]] if len(self.events) > 1 else [self.events]
 
     def _compare_active(
-        self, suspects: Mapping[str, Suspect], events: list[Events], midway: int, span: int
+        self, suspects: Mapping[str, Suspect], events: list[RowsBelow], midway: int, span: int
     ) -> dict[str, Gain]:
         active = self._with_events(events, midway - span // 4, midway)
         rows = self._sample(
@@ -235,7 +235,7 @@ class Hindsight:
     def _event_counts(self) -> np.ndarray:
         return np.sum([np.bincount(owners + 1, minlength=self.size + 1)[1:] for _, owners in self.events], axis=0)
 
-    def _with_events(self, events: list[Events], start: int, stop: int) -> np.ndarray:
+    def _with_events(self, events: list[RowsBelow], start: int, stop: int) -> np.ndarray:
         found = np.zeros(self.size + 1, bool)
         for table, owners in events:
             found[owners[(self.db.times[table] >= start) & (self.db.times[table] < stop)]] = True
@@ -297,7 +297,7 @@ class Hindsight:
 
 
 class _Groups:
-    """Events sorted by owner, and then by time."""
+    """RowsBelow sorted by owner, and then by time."""
 
     def __init__(self, owner: np.ndarray, owners: int) -> None:
         self.owner, self.counts = owner, np.bincount(owner, minlength=owners)

@@ -8,7 +8,7 @@ from scipy.special import bdtr
 
 from relpfn.data.columns import to_numbers
 from relpfn.data.dates import ALWAYS, DAY
-from relpfn.data.known.names import STATE, hints
+from relpfn.data.known.name_hints import STATE, hints
 
 SAMPLE, STRETCHES = 16_384, 16
 SMALLEST_WINDOW = 8

@@ -9,7 +9,7 @@ import pandas as pd
 
 from relpfn.data.dates import ALWAYS, DAY, NEVER, local_ticks, to_ticks
 from relpfn.data.known.findings import STATED
-from relpfn.data.known.names import LASTING, hints
+from relpfn.data.known.name_hints import LASTING, hints
 from relpfn.data.known.newest_rows import changes_after_arrival
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class RowTime(NamedTuple):
     main: str | None = None  # the one of them without which a row has no time
 
 
-class Events(NamedTuple):
+class RowsBelow(NamedTuple):
     """The rows of a dated table that lie below another table's rows."""
 
     table: str
@@ -117,16 +117,16 @@ def event_tables(db: "Database") -> list[str]:
     return [name for name in sizes if all(sizes.get(child, 0) <= 5 * sizes[name] for child, _ in db.children(name))]
 
 
-def events_below(db: "Database", name: str) -> Iterator[Events]:
+def events_below(db: "Database", name: str) -> Iterator[RowsBelow]:
     """The dated children of a table, and their dated children."""
     for child, key in db.children(name):
         link = db.links[child][key]
         if _are_events(db, child):
-            yield Events(child, link)
+            yield RowsBelow(child, link)
         direct = {table for table, _ in db.children(name)}
         for grandchild, second in db.children(child):
             if _are_events(db, grandchild) and grandchild not in direct | {name}:
-                yield Events(grandchild, np.append(link, -1)[db.links[grandchild][second]])
+                yield RowsBelow(grandchild, np.append(link, -1)[db.links[grandchild][second]])
 
 
 def first_events(db: "Database", name: str) -> np.ndarray:

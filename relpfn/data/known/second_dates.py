@@ -9,7 +9,7 @@ from scipy.special import bdtrc
 
 from relpfn.data.dates import ALWAYS, DAY, NEVER
 from relpfn.data.known.findings import Finding
-from relpfn.data.known.names import HAPPENED, PROMISED, REWRITTEN, hints
+from relpfn.data.known.name_hints import HAPPENED, PROMISED, REWRITTEN, hints
 
 SAMPLE = 100_000
 MINUTE = DAY // 1440

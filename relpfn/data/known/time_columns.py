@@ -7,7 +7,7 @@ import pandas as pd
 
 from relpfn.data.dates import DAY, NEVER, YEAR, to_ticks
 from relpfn.data.infer import Stated
-from relpfn.data.known.names import BIRTH, HAPPENED, MOMENT, PERIOD, PROMISED, RECORDED, REWRITTEN, STARTED, hints
+from relpfn.data.known.name_hints import BIRTH, HAPPENED, MOMENT, PERIOD, PROMISED, RECORDED, REWRITTEN, STARTED, hints
 from relpfn.data.table import DataError
 
 Links = Mapping[str, Mapping[str, np.ndarray]]

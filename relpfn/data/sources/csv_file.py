@@ -18,9 +18,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from relpfn.data.sources.cells import convert_cells
 from relpfn.data.sources.grid import HEAD, Row, find_header, is_blank, shape_of, tidy_rows, usual_width
 from relpfn.data.sources.stored import StoredTable
+from relpfn.data.sources.text_columns import convert_cells
 from relpfn.data.table import DataError
 
 SEPARATORS = ",;\t|"

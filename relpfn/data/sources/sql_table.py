@@ -17,9 +17,9 @@ from sqlalchemy.dialects import postgresql
 
 from relpfn.data.arrow import FIRST_MOMENT, LAST_MOMENT, iso_moments, to_series
 from relpfn.data.keys import GUID
-from relpfn.data.sources.cells import convert_cells
 from relpfn.data.sources.passwords import without_secrets
 from relpfn.data.sources.stored import PIECE, Among, QueriedTable, Since
+from relpfn.data.sources.text_columns import convert_cells
 from relpfn.data.table import DataError
 
 BLOCK = 4000  # rows held as Python objects at a time; more would leave the cache

@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from relpfn.data.sources.cells import convert_cells
 from relpfn.data.sources.grid import HEAD, Row, find_header, is_blank, tidy_rows
 from relpfn.data.sources.stored import StoredTable
+from relpfn.data.sources.text_columns import convert_cells
 from relpfn.data.table import DataError
 
 UNNAMED_SHEET = r"(?i)(sheet|tabelle|feuil|hoja|foglio|blad|planilha) ?\d*"
