@@ -297,7 +297,7 @@ class Hindsight:
 
 
 class _Groups:
-    """RowsBelow sorted by owner, and then by time."""
+    """Dated rows sorted by owner, and then by time."""
 
     def __init__(self, owner: np.ndarray, owners: int) -> None:
         self.owner, self.counts = owner, np.bincount(owner, minlength=owners)
