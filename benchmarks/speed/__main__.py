@@ -35,8 +35,8 @@ def main() -> None:
     parts: dict[str, tuple[str, Callable[[], Iterator[dict[str, Any]]]]] = {
         "prediction": ("ratios", compare_prediction),
         "relational": ("ratios", lambda: compare_relational(given.released)),
-        "distilling": ("ratios", lambda: compare_distilled(given.released.resolve())),
-        "wide": ("ratios", lambda: compare_wide(given.released.resolve())),
+        "distilling": ("ratios", lambda: compare_distilled(given.released)),
+        "wide": ("ratios", lambda: compare_wide(given.released)),
         "reading": ("ratios", compare_reading),
         "training": ("ratios", lambda: compare_training(given.released)),
         "generation": ("ratios", lambda: compare_generation(given.plurel_python)),

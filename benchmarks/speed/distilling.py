@@ -10,7 +10,7 @@ from sklearn.metrics import mean_absolute_error, roc_auc_score
 
 import relpfn
 from benchmarks.accuracy.tasks import find_tasks
-from benchmarks.speed.timing import PEERS, comparison, run_script
+from benchmarks.speed.timing import CHECKOUT, ONE_THREAD, PEERS, comparison, run_with
 
 ROWS = 100_000
 RELEASED_ROWS = 5_000  # its time is proportional to the rows, and is scaled up
@@ -19,8 +19,8 @@ SCRIPT = PEERS / "churn_peer.py"
 
 def compare_distilled(released: Path) -> Iterator[dict[str, Any]]:
     """Features and predictions for baseball players at past cutoffs, on one thread, with default settings."""
-    ours = _timed(Path(relpfn.__file__).parents[1], ROWS, "distil")
-    theirs = _timed(released, RELEASED_ROWS)
+    ours = run_with(CHECKOUT, SCRIPT, ROWS, "distil", environment=ONE_THREAD)
+    theirs = run_with(released, SCRIPT, RELEASED_ROWS, environment=ONE_THREAD)
     note = (
         f"{ROWS / ours['seconds']:,.0f} rows a second, after {ours['distil_seconds']:.0f} s of distilling; "
         f"ROC-AUC {ours['auc']:.3f} beside {theirs['auc']:.3f}; the peer's time is scaled from {RELEASED_ROWS:,} rows"
@@ -44,14 +44,6 @@ def score_distilled(data: str) -> Iterator[dict[str, Any]]:
             else:
                 scores[name] = roc_auc_score(truth, one.predict_proba(split.test)[:, 1])
         yield {"task": task.name, "score": "MAE" if is_number else "ROC-AUC"} | scores
-
-
-def _timed(checkout: Path, *arguments: object) -> dict[str, Any]:
-    settings = (f"PYTHONPATH={checkout}", "OMP_NUM_THREADS=1")
-    result = run_script("env", *settings, sys.executable, SCRIPT, *arguments)
-    if "error" in result:
-        raise RuntimeError(result["error"])
-    return result
 
 
 if __name__ == "__main__":

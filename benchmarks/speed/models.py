@@ -1,6 +1,5 @@
 """Prediction and generation, each beside its baseline."""
 
-import sys
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks.speed.timing import PEERS, comparison, run_script, seconds
+from benchmarks.speed.timing import CHECKOUT, ONE_THREAD, PEERS, comparison, run_script, run_with, seconds
 from relpfn.estimators.classifier import PFNClassifier
 from relpfn.model.checkpoint import build
 from relpfn.prior.plurel import sample_database, sample_table
@@ -42,13 +41,7 @@ def compare_prediction() -> Iterator[dict[str, Any]]:
 
 def compare_relational(released: Path) -> Iterator[dict[str, Any]]:
     """Default settings on one core, features included: who will stop playing, in the baseball database."""
-    ours, theirs = (
-        run_script("env", f"PYTHONPATH={checkout.resolve()}", "OMP_NUM_THREADS=1", sys.executable, RELATIONAL_SCRIPT)
-        for checkout in (Path(__file__).parents[2], released)
-    )
-    for result in (ours, theirs):
-        if "error" in result:
-            raise RuntimeError(f"{RELATIONAL_SCRIPT.name} failed: {result['error']}")
+    ours, theirs = (run_with(checkout, RELATIONAL_SCRIPT, environment=ONE_THREAD) for checkout in (CHECKOUT, released))
     note = f"ROC-AUC {ours['auc']:.4f}, and {theirs['auc']:.4f} as released"
     yield comparison("relational fit", f"{ours['train']:,} rows", ours["fit"], "relpfn 0.1.0", theirs["fit"], note)
     yield comparison(

@@ -2,12 +2,15 @@
 
 import json
 import subprocess
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import median
 from typing import Any
 
+CHECKOUT = Path(__file__).parents[2]
+ONE_THREAD = ("OMP_NUM_THREADS=1",)
 PEERS = Path(__file__).parent / "peers"
 
 
@@ -27,6 +30,14 @@ def run_script(python: str | Path, *arguments: object) -> dict[str, Any]:
     if done.returncode:
         return {"error": done.stderr.strip().splitlines()[-1][:200]}
     return dict(json.loads(done.stdout.splitlines()[-1]))
+
+
+def run_with(checkout: Path, *arguments: object, environment: Sequence[str] = ()) -> dict[str, Any]:
+    """What a script prints last, when it imports the relpfn of `checkout`."""
+    result = run_script("env", f"PYTHONPATH={checkout.resolve()}", *environment, sys.executable, "-P", *arguments)
+    if "error" in result:
+        raise RuntimeError(f"{arguments[0]} failed with the relpfn of {checkout}: {result['error']}")
+    return result
 
 
 def comparison(work: str, case: str, ours: float, peer: str, theirs: float, note: str = "") -> dict[str, Any]:

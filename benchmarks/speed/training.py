@@ -1,7 +1,6 @@
 """A training step of the paper's backbone, beside the release's. As a script, it times the relpfn on its path."""
 
 import json
-import sys
 import time
 from collections.abc import Iterator
 from importlib import import_module
@@ -20,12 +19,9 @@ ENVIRONMENT = ("MALLOC_TRIM_THRESHOLD_=1000000000", "MALLOC_MMAP_THRESHOLD_=1000
 
 
 def compare_training(released: Path) -> Iterator[dict[str, Any]]:
-    from benchmarks.speed.timing import comparison, run_script
+    from benchmarks.speed.timing import CHECKOUT, comparison, run_with
 
-    ours, theirs = (
-        run_script("env", f"PYTHONPATH={checkout.resolve()}", *ENVIRONMENT, sys.executable, "-P", __file__)
-        for checkout in (Path(__file__).parents[2], released)
-    )
+    ours, theirs = (run_with(checkout, __file__, environment=ENVIRONMENT) for checkout in (CHECKOUT, released))
     for case in CASES:
         yield comparison("training step", f"{case}, one core", ours[case], "relpfn 0.1.0", theirs[case])
 

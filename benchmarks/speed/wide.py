@@ -20,13 +20,10 @@ START = pd.Timestamp("2023-01-01")
 
 
 def compare_wide(released: Path) -> Iterator[dict[str, Any]]:
-    from benchmarks.speed.timing import comparison, run_script
+    from benchmarks.speed.timing import CHECKOUT, comparison, run_with
 
-    def timed(checkout: Path, tables: int) -> dict[str, Any]:
-        return run_script("env", f"PYTHONPATH={checkout}", sys.executable, "-P", __file__, tables)
-
-    here = Path(__file__).parents[2]
-    ours, theirs, widest = timed(here, 10), timed(released, 10), timed(here, 40)
+    ours, theirs = (run_with(checkout, __file__, 10) for checkout in (CHECKOUT, released))
+    widest = run_with(CHECKOUT, __file__, 40)
     note = (
         f"ROC-AUC {ours['auc']:.3f} against {theirs['auc']:.3f}. "
         f"40 tables: {widest['seconds']:.0f} s, {widest['gigabytes']:.1f} GB, ROC-AUC {widest['auc']:.3f}"

@@ -4,9 +4,9 @@ import os
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from copy import copy
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import joblib
 import numpy as np
@@ -23,9 +23,6 @@ from relpfn.data.large.reach import Reach, paths_below
 from relpfn.data.large.sample import sample_frames, true_ends
 from relpfn.data.large.store import Start, Store
 from relpfn.data.table import DataError, DataWarning, Table
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 Result = TypeVar("Result")
 BYTES_A_CELL = 16  # with the links and times that a database keeps
@@ -82,12 +79,6 @@ class LargeDatabase(Database):
         described = self.sample.describe()
         described.insert(1, "sampled", described["rows"])
         return described.assign(rows=pd.Series(self.sizes))
-
-    def diagram(self) -> "Figure":
-        from relpfn.data.diagram import draw_schema
-
-        sized = {name: pd.DataFrame(index=pd.RangeIndex(size)) for name, size in self.sizes.items()}
-        return draw_schema({name: replace(table, df=sized[name]) for name, table in self.sample.tables.items()})
 
     def keys_of(self, name: str) -> pd.Index:
         self.sample.keys_of(name)
