@@ -4,7 +4,8 @@ suite: embedded
 backbone: {width: 64, heads: 2, hidden: 128, layers: 3, head_start: true}
 train_seeds: 1
 families: [A, B, B-padded, C, D, E, F, G]
-scoring: {seeds: 1, queries: 1000}
+scoring: {seeds: 1, queries: 1000, every_stage: true}
+snapshots: 0
 corpora:
   single:
     optimiser: {rate: 0.001}

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
@@ -13,6 +14,7 @@ import pandas as pd
 import pytest
 import torch
 import yaml
+from safetensors.torch import load_file
 from sklearn.metrics import log_loss
 
 from relpfn.model.trainer import Batch, Optimiser
@@ -180,17 +182,39 @@ def test_a_task_that_kills_its_process_is_not_run_and_the_next_one_is(tmp_path):
     assert huge.startswith("not run") and "memory" in huge and fine.exists()
 
 
-def test_a_gpu_takes_one_training_at_a_time_and_leaves_the_cores_to_the_rest(project, monkeypatch):
-    if not torch.cuda.is_available():
-        with pytest.raises(ValueError, match="no device 'cuda'"):
-            Experiment("tiny", root=project, device="cuda")
+@pytest.mark.parametrize(("gigabytes", "at_once"), [(4, 1), (12, 2), (80, 6)])
+def test_a_gpu_takes_the_trainings_that_fit_and_leaves_the_cores_to_the_rest(project, monkeypatch, gigabytes, at_once):
     experiment, asked = Experiment("tiny", root=project), []
     experiment.device, workers = torch.device("cuda"), experiment._workers
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=gigabytes * 2**30))
+    monkeypatch.setattr("relpfn.paper.experiment.cpu_count", lambda: 6)
     monkeypatch.setattr(experiment, "_workers", lambda jobs: asked.append(jobs) or workers(1))
     monkeypatch.setattr(Training, "run", lambda self, device: None)
     experiment.train(experiment.families["A"])
     experiment.score_classifiers(experiment.notebook("03_family_a").references, "single_table")
-    assert asked == [-1, 1, -1]
+    assert asked == [-1, at_once, -1]
+
+
+def test_a_device_that_is_absent_is_refused(project):
+    with pytest.raises(ValueError, match="no device 'cuda:99'"):
+        Experiment("tiny", root=project, device="cuda:99")
+
+
+def test_a_snapshot_is_the_run_that_stopped_there_and_leaves_the_end_as_it_was(project):
+    plain = Experiment("tiny", root=project, jobs=1, device="cpu")
+    edit(project / "params/tiny.yaml", "suite:", "snapshots: 3\nsuite:")
+    watched = Experiment("tiny", root=project, jobs=1, device="cpu")
+    a, b = plain.families["A"], plain.families["B"]
+    short, whole = plain.train(replace(a, phases={"TF03": ["TF03"]}), b)
+    watched_a, watched_b = watched.train(a, b)
+    for found, expected in ((watched_a.snapshot_files[2], short), (watched_b.last_checkpoint, whole)):
+        torch.testing.assert_close(load_file(found), load_file(expected.last_checkpoint), rtol=0, atol=0)
+
+    scores = watched.run(b)
+    record_scores(watched, scores, [b])
+    curve = Results.read("tiny", project).snapshots.dropna().set_index("step")["auc"]
+    assert curve.index.tolist() == [1, 2, 3] and curve[3] == scores["auc"].max()
+    assert plain.snapshots(b).empty
 
 
 def test_a_dask_cluster_gives_the_scores_of_a_serial_run(project, tmp_path):

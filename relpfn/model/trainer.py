@@ -6,6 +6,7 @@ A batch is a function of the step alone, so a run that is killed and resumed end
 import json
 import time
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -101,6 +102,7 @@ def train_step(model: Backbone, optimiser: Any, batch: Batch) -> float:
 
 def _checkpoint(model: Backbone, optimiser: Any, path: Path, log: dict[str, Any]) -> None:
     averaging = isinstance(optimiser, AdamWScheduleFree)  # it trains at one point and predicts from another
+    training_point = deepcopy(model.state_dict())
     if averaging:
         optimiser.eval()
     losses = np.array_split(log["losses"], min(100, len(log["losses"])))
@@ -108,6 +110,7 @@ def _checkpoint(model: Backbone, optimiser: Any, path: Path, log: dict[str, Any]
     save_model(model, path, record | {"loss": [round(float(np.nanmean(part)), 4) for part in losses]})
     if averaging:
         optimiser.train()
+        model.load_state_dict(training_point)  # the way there and back rounds, and a checkpoint must not alter the run
 
 
 def _save(path: Path, model: Backbone, optimiser: Any, log: dict[str, Any]) -> None:

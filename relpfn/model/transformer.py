@@ -9,10 +9,13 @@ from typing import NamedTuple
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from relpfn.model.backbone import MAX_LOGITS, Backbone
 
 LANES = 32  # bfloat16 values in one vector register
+# Without cuDNN's, which is compiled for each shape, and a run meets hundreds.
+ANY_SHAPE_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class ContextStatistics(NamedTuple):
@@ -160,7 +163,8 @@ def _attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     heads_at_once = MAX_LOGITS // (queries.shape[-2] * padded)
     if queries.dtype != torch.bfloat16 or not queries.is_cpu or heads_at_once == 0:
         query, key, value = (part.flatten(0, 1) for part in (queries, keys, values))
-        return F.scaled_dot_product_attention(query, key, value, scale=1.0).reshape(queries.shape)
+        with sdpa_kernel(ANY_SHAPE_KERNELS):
+            return F.scaled_dot_product_attention(query, key, value, scale=1.0).reshape(queries.shape)
     # PyTorch's fused kernel gains nothing from bfloat16 on a CPU, and plain products do.
     # Its softmax is six times as fast on whole registers, so the keys are padded to fill them.
     keys, values = (F.pad(part, (0, 0, 0, padded - tokens)) for part in (keys, values))

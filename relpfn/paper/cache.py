@@ -9,7 +9,7 @@ from types import CodeType, FunctionType, ModuleType
 import joblib
 
 #: Raise this when a change to the library alters the corpus, the weights or the scores that the same values give.
-VERSION = 2
+VERSION = 3
 
 
 def cache_key(*values: object) -> str:

@@ -10,20 +10,23 @@ from types import SimpleNamespace
 from typing import Any
 
 import pandas as pd
-from joblib import Parallel, delayed, parallel_config
+import torch
+from joblib import Parallel, cpu_count, delayed, parallel_config
 
 from relpfn.model.backbone import choose_device
 from relpfn.paper.corpus import StoredStage, store_stage
 from relpfn.paper.family import Family
 from relpfn.paper.matrices import store_matrices
 from relpfn.paper.notebooks import family_notebooks, import_notebook
-from relpfn.paper.profile import Corpus, Profile
-from relpfn.paper.results import LOSS_COLUMNS, SCORE_COLUMNS
+from relpfn.paper.profile import Corpus, Profile, Scoring
+from relpfn.paper.results import LOSS_COLUMNS, SCORE_COLUMNS, SNAPSHOT_COLUMNS
 from relpfn.paper.scoring import Predictor, Trial
 from relpfn.paper.suites import find_suite
 from relpfn.paper.training import Training
 from relpfn.progress import progress
 from relpfn.settings import read_settings
+
+GPU_BYTES_A_JOB = 5 * 2**30  # for the paper's backbone on the widest task
 
 
 class Experiment:
@@ -69,6 +72,16 @@ class Experiment:
             raise ValueError(f"Profile {self.name} names family {unknown!r}; the notebooks list {', '.join(listed)}.")
         return listed
 
+    @property
+    def device_jobs(self) -> int | None:
+        """How many train or score at once. One small model leaves a GPU idle, so it takes as many as fit."""
+        if self.jobs != -1 or self.device.type == "cpu":
+            return self.jobs
+        if self.device.type != "cuda":
+            return 1
+        fitting = torch.cuda.get_device_properties(self.device).total_memory // GPU_BYTES_A_JOB
+        return int(max(1, min(fitting, cpu_count())))
+
     def chosen(self, families: Sequence[Family]) -> list[Family]:
         """Those of `families` that the profile runs."""
         return [family for family in families if family.name in self.profile.families]
@@ -89,7 +102,8 @@ class Experiment:
         if not family.phases and family.starts_from is None:
             raise ValueError(f"Family {family.name} has no phases, and no family to start from.")
         start = self.training(family.starts_from, seed).last_checkpoint if family.starts_from else self.profile.backbone
-        return Training(family, seed, self.generate(family.corpus, family.stages), start, self.runs)
+        stages = self.generate(family.corpus, family.stages)
+        return Training(family, seed, stages, start, self.runs, self.profile.snapshots)
 
     def train(self, *families: Family) -> list[Training]:
         """Train each family with each seed, after those that they start from."""
@@ -106,19 +120,35 @@ class Experiment:
             values = self.chosen(list(self.families.values()))
         predictors: dict[str, list[Predictor]] = {}
         for run in self.train(*values):
-            paths = run.checkpoints.values() if self.profile.scoring.every_stage else [run.last_checkpoint]
-            for path in paths:
+            every_stage = self.profile.scoring.takes_every_stage(run.family.name)
+            for path in run.checkpoints.values() if every_stage else [run.last_checkpoint]:
                 predictor = Predictor.of_checkpoint(run.family.name, run.seed, path)
                 predictors.setdefault(run.family.benchmark, []).append(predictor)
-        scores = [self._score(group, benchmark, self._device_jobs) for benchmark, group in predictors.items()]
+        scores = self._score_checkpoints(predictors, self.profile.scoring)
         if not families:
             references = self.notebook("03_family_a").references
             scores += [self.score_classifiers(references, benchmark) for benchmark in predictors]
         return pd.concat(scores, ignore_index=True)
 
+    def snapshots(self, *families: Family) -> pd.DataFrame:
+        """Each run's scores on its way, on one context of the longest size. Empty unless the profile asks for them."""
+        predictors: dict[str, list[Predictor]] = {}
+        steps = {}
+        for run in self.train(*families):
+            for step, path in run.snapshot_files.items():
+                predictor = Predictor.of_checkpoint(run.family.name, run.seed, path)
+                predictors.setdefault(run.family.benchmark, []).append(predictor)
+                steps[path.stem] = step
+        if not predictors:
+            return pd.DataFrame(columns=SNAPSHOT_COLUMNS)
+        scoring = replace(self.profile.scoring, contexts=(max(self.profile.scoring.contexts),), seeds=1)
+        scores = pd.concat(self._score_checkpoints(predictors, scoring), ignore_index=True)
+        return scores.assign(step=scores["stage"].map(steps))[SNAPSHOT_COLUMNS]
+
     def score_classifiers(self, classifiers: Mapping[str, Any], benchmark: str) -> pd.DataFrame:
         """Scikit-learn classifiers, fitted on the contexts that the families get."""
-        return self._score([Predictor.of_classifier(*item) for item in classifiers.items()], benchmark, self.jobs)
+        predictors = [Predictor.of_classifier(*item) for item in classifiers.items()]
+        return self._score(predictors, benchmark, self.profile.scoring, self.jobs)
 
     def _seeds_of(self, family: Family) -> list[int]:
         count = 1 if family.name in self.profile.one_seed else self.profile.train_seeds
@@ -129,11 +159,14 @@ class Experiment:
             self._train(earlier)
         runs = [self.training(family, seed) for family, seed in wanted]
         due = {run.folder: run for run in runs if run.is_due}
-        self._run_all(list(due.values()), "Training runs", self._device_jobs)
+        self._run_all(list(due.values()), "Training runs", self.device_jobs)
         return runs
 
-    def _score(self, predictors: list[Predictor], benchmark: str, jobs: int | None) -> pd.DataFrame:
-        scoring, matrices = self.profile.scoring, self.matrices(benchmark)
+    def _score_checkpoints(self, predictors: Mapping[str, list[Predictor]], scoring: Scoring) -> list[pd.DataFrame]:
+        return [self._score(group, benchmark, scoring, self.device_jobs) for benchmark, group in predictors.items()]
+
+    def _score(self, predictors: list[Predictor], benchmark: str, scoring: Scoring, jobs: int | None) -> pd.DataFrame:
+        matrices = self.matrices(benchmark)
         if benchmark == "single_table":  # the paper scores these at its longest context only
             scoring = replace(scoring, contexts=(max(scoring.contexts),))
         ready = [matrix for matrix in matrices.values() if isinstance(matrix, Path)]
@@ -149,11 +182,6 @@ class Experiment:
                     results = [{"context": size, "seed": 0, "note": matrix} for size in scoring.contexts]
                 rows += [predictor.labels | {"benchmark": benchmark, "task": task.name} | row for row in results]
         return pd.DataFrame(rows, columns=SCORE_COLUMNS)
-
-    @property
-    def _device_jobs(self) -> int | None:
-        """A GPU takes one job at a time. Generation and the reference models still use every core."""
-        return 1 if self.jobs == -1 and self.device.type != "cpu" else self.jobs
 
     def _run_all(self, work: Sequence[Training | Trial], title: str, jobs: int | None) -> None:
         if work:

@@ -36,6 +36,12 @@ class Family:
         return [stage for phase in self.phases.values() for stage in phase]
 
     @property
+    def steps(self) -> int:
+        corpus = self.corpus
+        examples = [corpus.stages[stage].count * corpus.targets for stage in self.stages]
+        return self.passes * sum(math.ceil(count / corpus.batch) for count in examples)
+
+    @property
     def optimiser(self) -> Optimiser:
         return self.corpus.optimiser if self.rate is None else replace(self.corpus.optimiser, rate=self.rate)
 

@@ -41,7 +41,10 @@ class Scoring(Settings):
     contexts: tuple[int, ...] = (64, 1024)
     seeds: int = 1  # contexts drawn for each task
     queries: int = 1000
-    every_stage: bool = True
+    every_stage: bool | tuple[str, ...] = True  # or the families of which more than the last checkpoint is scored
+
+    def takes_every_stage(self, family: str) -> bool:
+        return self.every_stage if isinstance(self.every_stage, bool) else family in self.every_stage
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class Profile(Settings):
     train_seeds: int = 1
     families: tuple[str, ...] = ("A", "B", "B-padded", "C", "D", "E", "F", "G")
     one_seed: tuple[str, ...] = ()  # costly families, trained once whatever `train_seeds` says
+    snapshots: int = 0  # each run is also scored after so many evenly spaced steps, as if it had stopped there
     study: bool = False  # report the verdicts alone, without Tables 1-9
     must_learn: bool = False  # a run that ends on the base-rate plateau stops its notebook
 

@@ -1,4 +1,4 @@
-"""Write a profile's `scores.csv`, `losses.csv` and `record.json`, family by family as each is done."""
+"""Write a profile's scores, losses, snapshots and `record.json`, family by family as each is done."""
 
 import json
 import platform
@@ -24,16 +24,19 @@ from relpfn.paper.results import read_csv
 from relpfn.storage import atomic
 
 #: settings that say which runs to make, and change the scores of none
-SELECTION = ("families", "train_seeds", "one_seed", "study", "must_learn")
+SELECTION = ("families", "train_seeds", "one_seed", "snapshots", "study", "must_learn")
 
 
 def record_scores(experiment: Experiment, scores: pd.DataFrame, families: Sequence[Family] = ()) -> None:
-    """Add `scores` and the losses of `families` to `tables/<profile>/`, in place of earlier rows of the same runs."""
+    """Add `scores`, and the curves of `families`, to `tables/<profile>/`, in place of the same runs' earlier rows."""
     folder = experiment.root / "tables" / experiment.name
-    losses, runs = experiment.losses(*families), experiment.train(*families)
+    runs = experiment.train(*families)
+    losses, snapshots = experiment.losses(*families), experiment.snapshots(*families)
     with _open_record(experiment) as record:
         is_new = _merge(folder / "scores.csv", scores, ["family", "benchmark", "train_seed"])
         _merge(folder / "losses.csv", losses, ["family", "train_seed"])
+        if len(snapshots):
+            _merge(folder / "snapshots.csv", snapshots, ["family", "train_seed"])
         if is_new:  # unchanged scores keep the record of when they were made
             record |= _circumstances(experiment)
         for run in runs:
@@ -72,7 +75,7 @@ def _open_record(experiment: Experiment) -> Iterator[dict[str, Any]]:
         if not (is_same_run and record["suite"] == suite):
             record = {"profile": experiment.name, "suite": suite, **_circumstances(experiment)}
             record |= {"run_seconds": 0, "training_seconds": 0, "seconds_by_run": {}, "items_seen": {}}
-            for name in ("scores.csv", "losses.csv"):
+            for name in ("scores.csv", "losses.csv", "snapshots.csv"):
                 (folder / name).unlink(missing_ok=True)
         record["settings"] = settings
         yield record

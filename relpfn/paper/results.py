@@ -1,4 +1,4 @@
-"""Read a run: `scores.csv`, `losses.csv`, and `record.json`, which says how they were made."""
+"""Read a run: its scores, losses and snapshots, and `record.json`, which says how they were made."""
 
 import json
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ import pandas as pd
 
 SCORE_COLUMNS = ["family", "stage", "benchmark", "task", "context", "train_seed", "seed", "auc", "note"]
 LOSS_COLUMNS = ["family", "train_seed", "step", "loss", "base_rate_loss"]
+SNAPSHOT_COLUMNS = ["family", "train_seed", "step", "task", "auc"]
 LEARNT = 0.02  # log loss below the base rate's; on the plateau a run stays within about 0.015 of it
 
 
@@ -19,18 +20,20 @@ class Results:
     scores: pd.DataFrame
     losses: pd.DataFrame  # empty for a folder that holds scores alone
     record: dict[str, Any]
+    snapshots: pd.DataFrame  # empty unless the profile asks for them
 
     @classmethod
     def read(cls, profile: str, root: str | Path = ".") -> "Results":
         folder = Path(root) / "tables" / profile
         if not (folder / "scores.csv").exists():
             raise FileNotFoundError(f"{folder} has no scores.csv. `make paper PROFILE={profile}` writes it.")
-        losses = folder / "losses.csv"
+        losses, snapshots = folder / "losses.csv", folder / "snapshots.csv"
         return cls(
             folder,
             read_csv(folder / "scores.csv"),
             read_csv(losses) if losses.exists() else pd.DataFrame(columns=LOSS_COLUMNS),
             json.loads((folder / "record.json").read_text(encoding="utf-8")),
+            read_csv(snapshots) if snapshots.exists() else pd.DataFrame(columns=SNAPSHOT_COLUMNS),
         )
 
     @property

@@ -28,12 +28,14 @@ def run_paper(experiment: Experiment, with_papermill: bool, only: Collection[str
         for name in family_notebooks(root)
         if wanted.intersection(family.name for family in experiment.notebook(name).families)
     ]
-    cores = joblib.effective_n_jobs(experiment.jobs)
-    settings = {"profile": experiment.name, "data": experiment.suite, "jobs": cores}
+    settings = {"profile": experiment.name, "data": experiment.suite, "jobs": joblib.effective_n_jobs(experiment.jobs)}
     run_notebook(root, "01_generation", settings, output)
 
-    side_by_side = min(cores, len(notebooks))
-    settings |= {"jobs": math.ceil(cores / side_by_side), "results": experiment.name}
+    workers = joblib.effective_n_jobs(experiment.device_jobs)
+    side_by_side = min(workers, len(notebooks))
+    # A core can be shared, and a GPU's memory cannot.
+    jobs = math.ceil(workers / side_by_side) if experiment.device.type == "cpu" else workers // side_by_side
+    settings |= {"jobs": jobs, "results": experiment.name}
     settings |= {"seeds": list(experiment.seeds or ()), "device": str(experiment.device)}
     # A process each, since a notebook changes its working folder.
     with ProcessPoolExecutor(side_by_side, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:

@@ -27,14 +27,15 @@ class Training:
     stages: Mapping[str, StoredStage]
     start: Path | Mapping[str, Any]  # a checkpoint, or the settings of a new backbone
     runs: Path
+    snapshot_count: int = 0
 
     @property
     def folder(self) -> Path:
         family = self.family
         start = self.start.parts[-2:] if isinstance(self.start, Path) else self.start
         phases = {name: [self.stages[stage].key for stage in phase] for name, phase in family.phases.items()}
-        key = cache_key(start, phases, family.padded, family.passes, family.optimiser, family.corpus.batch, self.seed)
-        return self.runs / "models" / key
+        settings = (family.padded, family.passes, family.optimiser, family.corpus.batch, self.seed)
+        return self.runs / "models" / cache_key(start, phases, *settings, *self.snapshots)
 
     @property
     def checkpoints(self) -> dict[str, Path]:
@@ -42,6 +43,16 @@ class Training:
         if not self.family.phases and isinstance(self.start, Path):
             return {self.start.stem: self.start}
         return {name: self.folder / f"{name}.safetensors" for name in self.family.phases}
+
+    @property
+    def snapshots(self) -> dict[str, int]:
+        """The names of further checkpoints, and their steps. Twins have the same."""
+        steps = np.linspace(0, self.family.steps, self.snapshot_count + 1).round().astype(int)
+        return {f"step-{step}": int(step) for step in steps if step > 0}
+
+    @property
+    def snapshot_files(self) -> dict[int, Path]:
+        return {step: self.folder / f"{name}.safetensors" for name, step in self.snapshots.items()}
 
     @property
     def last_checkpoint(self) -> Path:
@@ -63,7 +74,8 @@ class Training:
             schedule, title = self.schedule(), f"Family {self.family.name}, seed {self.seed}, steps"
             start = self.start
             model = load_model(start) if isinstance(start, Path) else build("transformer", dict(start), self.seed)
-            train(model, schedule.batch_at, schedule.checkpoints, self.family.optimiser, self.folder, device, title)
+            checkpoints = schedule.checkpoints | self.snapshots
+            train(model, schedule.batch_at, checkpoints, self.family.optimiser, self.folder, device, title)
             with atomic(self.folder / "losses.csv") as temporary:
                 _learning_curve(schedule, read_header(self.last_checkpoint)["record"]).to_csv(temporary, index=False)
 
