@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -14,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import relpfn
-from benchmarks.speed.timing import run_script
+from benchmarks.speed.timing import peak_gb, run_script
 
 YEAR = 365 * 86_400
 
@@ -89,12 +88,7 @@ def main(job: str) -> None:
         started = time.perf_counter()
         work()
         seconds = time.perf_counter() - started
-    if sys.platform == "linux":  # there, ru_maxrss would include the parent process
-        with open("/proc/self/status") as status:
-            peak = 1024 * next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
-    else:
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(json.dumps({"seconds": round(seconds, 2), "peak_gb": round(peak / 1e9, 2)}))
+    print(json.dumps({"seconds": round(seconds, 2), "peak_gb": peak_gb()}))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
-"""How things are timed."""
+"""How time and memory are measured."""
 
 import json
+import os
+import resource
 import subprocess
 import sys
 import time
@@ -24,6 +26,16 @@ def seconds(work: Callable[[], object], repeats: int = 5) -> float:
     return median(times[1:])
 
 
+def peak_gb() -> float:
+    """The most memory that this process has held."""
+    if sys.platform == "linux":  # there, ru_maxrss would include the parent process
+        with open("/proc/self/status") as status:
+            peak = 1024 * next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+    else:
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return round(peak / 1e9, 2)
+
+
 def run_script(python: str | Path, *arguments: object) -> dict[str, Any]:
     """What a script prints last, as JSON; or its error."""
     done = subprocess.run([str(python), *map(str, arguments)], capture_output=True, text=True)
@@ -34,7 +46,8 @@ def run_script(python: str | Path, *arguments: object) -> dict[str, Any]:
 
 def run_with(checkout: Path, *arguments: object, environment: Sequence[str] = ()) -> dict[str, Any]:
     """What a script prints last, when it imports the relpfn of `checkout`."""
-    result = run_script("env", f"PYTHONPATH={checkout.resolve()}", *environment, sys.executable, "-P", *arguments)
+    path = os.pathsep.join([str(checkout.resolve()), str(CHECKOUT)])  # the second for `benchmarks`
+    result = run_script("env", f"PYTHONPATH={path}", *environment, sys.executable, "-P", *arguments)
     if "error" in result:
         raise RuntimeError(f"{arguments[0]} failed with the relpfn of {checkout}: {result['error']}")
     return result

@@ -7,7 +7,6 @@ every customer's are spread over all the files. Each scale's data is generated o
 """
 
 import json
-import resource
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -18,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from benchmarks.speed.timing import run_script
+from benchmarks.speed.timing import peak_gb, run_script
 
 CUSTOMERS, ORDERS = 2_000_000, 300_000_000
 START, DAYS, DAY = np.datetime64("2022-01-01", "s"), 730, 86_400
@@ -75,7 +74,7 @@ def run(folder: Path) -> dict[str, Any]:
     def finish(step: str) -> None:
         nonlocal clock
         seconds[f"{step}_seconds"], clock = round(time.perf_counter() - clock, 1), time.perf_counter()
-        print(step, seconds[f"{step}_seconds"], "s", _peak_gb(), "GB", file=sys.stderr)
+        print(step, seconds[f"{step}_seconds"], "s", peak_gb(), "GB", file=sys.stderr)
 
     db = relpfn.Database.read(folder)
     finish("read")
@@ -94,12 +93,7 @@ def run(folder: Path) -> dict[str, Any]:
     auc = roc_auc_score(held_out["label"], fast.predict_proba(held_out)[:, 1])
     sizes = {"orders": db.sizes["orders"], "labels": len(labels), "predictions": len(rows)}
     totals = {"total_seconds": round(sum(seconds.values()), 1), "cpu_seconds": round(time.process_time())}
-    return sizes | seconds | totals | {"peak_gb": _peak_gb(), "roc_auc": round(auc, 4)}
-
-
-def _peak_gb() -> float:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9, 2)
+    return sizes | seconds | totals | {"peak_gb": peak_gb(), "roc_auc": round(auc, 4)}
 
 
 if __name__ == "__main__":

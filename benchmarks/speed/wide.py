@@ -1,7 +1,6 @@
 """`fit` on very wide databases, beside the released commit. As a script, it times the relpfn that is on the path."""
 
 import json
-import resource
 import sys
 import time
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 import relpfn
+from benchmarks.speed.timing import CHECKOUT, comparison, peak_gb, run_with
 
 ENTITIES, EVENTS, COLUMNS = 1000, 5000, 60
 EARLIER_TABLES = 3  # that each table links to, besides the entity
@@ -20,8 +20,6 @@ START = pd.Timestamp("2023-01-01")
 
 
 def compare_wide(released: Path) -> Iterator[dict[str, Any]]:
-    from benchmarks.speed.timing import CHECKOUT, comparison, run_with
-
     ours, theirs = (run_with(checkout, __file__, 10) for checkout in (CHECKOUT, released))
     widest = run_with(CHECKOUT, __file__, 40)
     note = (
@@ -61,7 +59,7 @@ def time_fit(count: int) -> dict[str, float]:
     model = fit(tables, rows)
     seconds = time.perf_counter() - started
     auc = roc_auc_score(rows["label"][ENTITIES:], model.predict_proba(rows[ENTITIES:])[:, 1])
-    return {"seconds": seconds, "gigabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20, "auc": auc}
+    return {"seconds": seconds, "gigabytes": peak_gb(), "auc": auc}
 
 
 if __name__ == "__main__":
