@@ -2,7 +2,7 @@
 suite: official
 backbone: {width: 96, heads: 4, hidden: 192, layers: 6}
 train_seeds: 3
-families: [A, B, B-padded, A-reversed, A-fast, B-fast, A-slow, B-slow, C, D, E, F, G]
+families: [A, B, B-padded, A-reversed, A-fast, B-fast, C, D, E, F, G]
 scoring: {contexts: [64, 1024], seeds: 2, queries: 2000, every_stage: [A, C, G]}
 snapshots: 8
 corpora:

@@ -44,8 +44,10 @@ def record_scores(experiment: Experiment, scores: pd.DataFrame, families: Sequen
             counts = (sum(family.corpus.stages[stage].count for stage in phase) for phase in family.phases.values())
             record["items_seen"][family.name] = dict(zip(family.phases, accumulate(counts), strict=True))
             if family.phases:
-                seconds = read_header(run.last_checkpoint)["record"]["seconds"]
-                record["seconds_by_run"][f"{family.name}, seed {run.seed}"] = seconds
+                name = f"{family.name}, seed {run.seed}"
+                record["seconds_by_run"][name] = read_header(run.last_checkpoint)["record"]["seconds"]
+                if is_new:  # the pieces of a run may come from several machines
+                    record.setdefault("made_by_run", {})[name] = "; ".join(_circumstances(experiment).values())
         record["training_seconds"] = round(sum(record["seconds_by_run"].values()))
 
 
