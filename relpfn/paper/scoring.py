@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +63,7 @@ class Trial:
         flat, model = Flat.load(self.matrix), self.predictor.model
         ask: Callable[..., np.ndarray] = partial(_ask_classifier, model)
         if isinstance(model, Path):
-            ask = partial(_ask_backbone, load_model(model).to(choose_device(device)))
+            ask = partial(_ask_backbone, _on_device(model, device))
         rows = []
         for size in self.scoring.contexts:
             for seed in range(self.scoring.seeds):
@@ -75,6 +75,12 @@ class Trial:
 
     def rows(self) -> list[dict[str, Any]]:
         return list(json.loads(self.result.read_text()))
+
+
+@lru_cache(maxsize=1)
+def _on_device(checkpoint: Path, device: str | None) -> Backbone:
+    """Trials come checkpoint by checkpoint, and moving one to a GPU can take longer than scoring it."""
+    return load_model(checkpoint).to(choose_device(device))
 
 
 @torch.no_grad()
