@@ -18,7 +18,7 @@ TRAINING := ONEDNN_PRIMITIVE_CACHE_CAPACITY=4096 MALLOC_TRIM_THRESHOLD_=10000000
 # A file to a worker, and a thread to each.
 PYTEST := OMP_NUM_THREADS=1 $(PY) -m pytest -q --numprocesses 2 --dist loadfile
 
-.PHONY: paper tables record ordering model accuracy speed lab notebooks lint test clean
+.PHONY: paper tables model accuracy speed lab notebooks lint test clean
 .NOTPARALLEL:
 
 # papermill runs the notebooks in order, the families side by side. FLAGS takes --families, --seeds, --jobs and --device.
@@ -26,15 +26,7 @@ paper: $(READY)
 	$(TRAINING) $(PY) -m relpfn run $(PROFILE) --papermill $(WITH_DATA) $(FLAGS)
 
 tables: $(READY)
-	$(PY) -m relpfn tables $(if $(filter file,$(origin PROFILE)),$(if $(wildcard tables/laptop/scores.csv),laptop,recorded),$(PROFILE))
-
-# Make a finished run the one that the committed notebooks show. Follow it with `make notebooks`.
-record: $(READY)
-	mkdir -p tables/recorded && cp $(addprefix tables/$(PROFILE)/,scores.csv losses.csv record.json) tables/recorded
-	$(PY) -m relpfn tables recorded
-
-ordering:
-	$(MAKE) paper PROFILE=ordering
+	$(PY) -m relpfn tables $(if $(filter file,$(origin PROFILE)),$(if $(wildcard tables/laptop/scores.csv),laptop,paper),$(PROFILE))
 
 model: $(READY)
 	$(TRAINING) $(PY) -m relpfn model

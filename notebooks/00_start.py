@@ -18,42 +18,14 @@
 # figures). These notebooks are that experiment, and test that claim and four others.
 
 # %% tags=["parameters"]
-tables = "../tables"
+results = "paper"  # a folder of tables/: the committed run, or a profile that you have run
 
-# %% tags=["export"]
+# %%
 import pandas as pd
 
 from relpfn.paper.report import Report
 
-# The recorded run that best tests each claim, and the contrast that stands for it.
-EVIDENCE = {
-    "1. A width curriculum reaches 0.703 (paired by task, a rule chosen after seeing scores)": (
-        "paper-subset",
-        "A minus published A",
-    ),
-    "2. The same tables all at once fall far behind": ("paper-subset", "A minus B"),
-    "3. PluRel can stand in for RDB-PFN's prior": ("paper-subset", "C minus RDB-PFN"),
-    "4. A single-table model nearly matches a relational one": ("paper-subset", "D minus C"),
-    "5. A single-table warm-up matters more than relational order": ("recorded", "E minus C"),
-}
-
-
-def answers(tables):
-    rows = {}
-    for claim, (run, measure) in EVIDENCE.items():
-        row = pd.read_csv(f"{tables}/{run}/verdicts.csv", index_col="measure").loc[measure]
-        rows[claim] = {
-            "ROC-AUC of": measure,
-            "published": f"{row['published']:+.3f}",
-            "ours (95% interval)": f"{row['ours']:+.3f} ({row['95% from']:+.3f} to {row['95% to']:+.3f})",
-            "seeds": int(row["seeds"]),
-            "verdict": row["verdict"],
-        }
-    return Report("Does the paper hold?", pd.DataFrame.from_dict(rows, orient="index").rename_axis("claim"))
-
-
-# %%
-answers(tables)
+Report("Does the paper hold?", pd.read_csv(f"../tables/{results}/answers.csv", index_col=0, dtype=str).fillna(""))
 
 # %% [markdown]
 # | Notebook | Question |
@@ -68,12 +40,13 @@ answers(tables)
 # | [Family G](09_family_g.ipynb) | What does Rel-SALT add? |
 # | [Analysis](10_analysis.ipynb) | Tables 1-9, figures, and the verdicts |
 # | [Verification](11_verification.ipynb) | Do the tables follow from the scores? |
+# | [Plateau](12_plateau.ipynb) | Why can order seem to matter? |
 # | [Predict](20_predict.ipynb) | Who will churn, how much will they spend, and on what? |
 # | [Default model](21_default_model.ipynb) | How were the shipped models made, and how good are they? |
 # | [Speed](22_speed.ipynb) | How fast is it beside its peers? |
 #
 # A **profile** in `params/` sets the size of a run. As committed, the notebooks *train* the small `smoke` profile, so
-# that each runs in seconds, and then *show* a run recorded on the paper's backbone. `make paper PROFILE=...` runs them
+# that each runs in seconds, and then *show* the committed run of the `paper` profile. `make paper` runs them
 # in order, with one profile for both. Each family notebook ends with a cell in which to try a family of your own.
 #
 # Next: [what the synthetic data looks like](01_generation.ipynb).

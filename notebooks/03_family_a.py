@@ -14,7 +14,7 @@
 
 # %% tags=["parameters"]
 profile = "smoke"  # the size at which this notebook trains: a file in params/
-results = "recorded"  # the run whose result is shown: a folder in tables/
+results = "paper"  # the run whose result is shown: a folder in tables/
 data = ""  # "official", "embedded" or a folder, in place of the profile's suite
 jobs = -1  # worker processes; -1 is one a core
 seeds = []  # some of the profile's training seeds; empty is all
@@ -107,7 +107,7 @@ summarise(scores)
 
 # %% [markdown]
 # ## The result
-# From here on the scores are those of `results`: by default the recorded run on the paper's backbone, and under
+# From here on the scores are those of `results`: by default the committed run at the paper's size, and under
 # `make paper` the run that was just made.
 
 # %% tags=["export"]
@@ -130,8 +130,9 @@ def plot_stages(run, family, levels=()):
     """A family stage by stage, and where others end. Ours and the published get a panel each."""
     figure, (ours, theirs) = new_figure(2, width=9.5, height=3.6, sharey=True)
     means = stage_means(run, family)
-    ours.plot(means.index, means.mean(axis=1), "o-", label=family)
-    ours.fill_between(means.index, means.min(axis=1), means.max(axis=1), alpha=0.15, linewidth=0)
+    if len(means):  # a run that is made in pieces may lack this family so far
+        ours.plot(means.index, means.mean(axis=1), "o-", label=family)
+        ours.fill_between(means.index, means.min(axis=1), means.max(axis=1), alpha=0.15, linewidth=0)
     published = published_averages().xs(1024, level="context").droplevel("benchmark")
     theirs.plot(published[family].index, published[family], "o-")
     for number, other in enumerate(levels, 1):

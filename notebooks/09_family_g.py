@@ -14,7 +14,7 @@
 
 # %% tags=["parameters"]
 profile = "smoke"  # the size at which this notebook trains: a file in params/
-results = "recorded"  # the run whose result is shown: a folder in tables/
+results = "paper"  # the run whose result is shown: a folder in tables/
 data = ""  # "official", "embedded" or a folder, in place of the profile's suite
 jobs = -1  # worker processes; -1 is one a core
 seeds = []  # some of the profile's training seeds; empty is all
@@ -60,7 +60,7 @@ summarise(scores)
 
 # %% [markdown]
 # ## The result
-# From here on the scores are those of `results`: by default the recorded run on the paper's backbone, and under
+# From here on the scores are those of `results`: by default the committed run at the paper's size, and under
 # `make paper` the run that was just made.
 
 # %%

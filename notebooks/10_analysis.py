@@ -13,17 +13,17 @@
 # to [the verdicts](#Verdicts).
 
 # %% tags=["parameters"]
-results = "recorded"  # a folder of tables/: a profile that you have run, or the recorded run
+results = "paper"  # a folder of tables/: the committed run, or a profile that you have run
 write = False  # also write each table as CSV, Markdown and LaTeX there, and each figure to figures/
 
 # %%
-from pathlib import Path
+import math
 
 import numpy as np
 import pandas as pd
 
 from relpfn.paper.published import HEADLINES, KEY, published_averages, published_scores, released_rdbpfn
-from relpfn.paper.report import Prose, Report
+from relpfn.paper.report import Report
 from relpfn.paper.results import Results, plateau_exits
 from relpfn.plotting import new_figure
 
@@ -33,12 +33,8 @@ scores, settings = run.scores, run.record["settings"]
 
 def keep(name, made):
     """Show a table or a figure, and write it if asked to. A study keeps only what bears on its verdicts."""
-    if write and (not settings.get("study") or name in ("verdicts", "learning", "seeds")):
-        if isinstance(made, Report):
-            made.write(run.folder / name)
-        else:
-            Path("../figures", results).mkdir(parents=True, exist_ok=True)
-            made.savefig(Path("../figures", results, f"{name}.png"), dpi=110)
+    if write and (not settings.get("study") or name in ("answers", "verdicts", "learning", "seeds")):
+        run.save(name, made)
     return made
 
 
@@ -184,8 +180,9 @@ keep("relational_curriculum", curriculum("relational", "C", ["D", "E", "F"]))
 
 # %%
 def heat_map(benchmark):
-    families = scores.loc[scores["benchmark"] == benchmark, "family"].unique()
-    models, tasks = [model for family in families for model in every(family)], tasks_of(benchmark)
+    scored_here = set(scores.loc[scores["benchmark"] == benchmark, "family"])
+    listed = [family for family in settings["families"] if family in scored_here]
+    models, tasks = [*(model for family in listed for model in every(family)), *references], tasks_of(benchmark)
     values = ours.reindex([(*model, benchmark, long) for model in models], columns=tasks).to_numpy().T
     figure, axes = new_figure(width=3.5 + 0.38 * len(models), height=1.9 + 0.26 * len(tasks))
     if values.size:
@@ -243,17 +240,19 @@ keep("table9", per_task("Table 9: Families D to G", "relational", ablated, conte
 # how to compare rows.
 
 # %%
-figure, axes = new_figure(width=9, height=3.6)
-axes.axhline(0, color="grey", linewidth=0.8)
-for number, (family, curves) in enumerate(run.losses.groupby("family")):
-    axes.plot([], color=f"C{number}", label=family)
-    for _, curve in curves.groupby("train_seed"):
+trained = [family for family in settings["families"] if family in set(run.losses["family"])]
+rows = max(1, math.ceil(len(trained) / 4))
+figure, _ = new_figure(4, width=10, height=0.6 + 1.8 * rows, rows=rows, sharey=True)
+for axes, family in zip(figure.axes, trained, strict=False):
+    axes.axhline(0, color="grey", linewidth=0.8)
+    for seed, curve in run.losses[run.losses["family"] == family].groupby("train_seed"):
         gain = (curve["base_rate_loss"] - curve["loss"]).rolling(9, min_periods=1, center=True).median()
-        axes.plot(curve["step"], gain, color=f"C{number}", linewidth=1.2)
-axes.set(
-    title=f"Ours: profile {run.profile}", xlabel="step; one line a seed", ylabel="base rate's loss minus the model's"
-)
-figure.legend(handles=axes.get_legend_handles_labels()[0], loc="outside right center", frameon=False)
+        axes.plot(curve["step"], gain, color=f"C{seed}", linewidth=1.2)
+    axes.set_title(family, size=10)
+for unused in figure.axes[len(trained) :]:
+    unused.set_visible(False)
+figure.supxlabel(f"step of profile {run.profile}; one line a seed", size=10)
+figure.supylabel("base rate's loss minus the model's", size=10)
 keep("learning", figure)
 
 # %% [markdown]
@@ -367,15 +366,48 @@ outside = {None, "RDB-PFN", "published A"}
 planned = [one for one in CONTRASTS if {one.first, one.second} - outside <= set(settings["families"])]
 columns = ["claim", "measure", "published", "bar", "ours", "95% from", "95% to", "tasks", "seeds", "verdict"]
 verdicts = pd.DataFrame(map(weigh, planned), columns=columns).set_index("claim")
-caption = f"Verdicts for profile {run.profile} on suite {run.record['suite']}, at context {long}."
-if run.losses.empty:
-    caption += " It has no losses.csv, so a model that never left the plateau is not marked."
-keep("verdicts", Report(f"{caption} Published effects are over the paper's own tasks.", verdicts))
+
+# %% [markdown]
+# ### The five claims
+# One contrast stands for each.
 
 # %%
-kinds = verdicts["verdict"].str.replace(".* never left the plateau", "with a model on the plateau", regex=True)
-counts = ", ".join(f"{count} {kind}" for kind, count in kinds.value_counts().items())
-Prose(f"Of these {len(verdicts)} contrasts: {counts}.")
+CLAIMS = {
+    "A minus published A": ("1. Training on ever wider tables reaches 0.703", "our model minus the paper's"),
+    "A minus B": ("2. The same tables, shuffled, fall far behind", "in order minus shuffled"),
+    "C minus RDB-PFN": ("3. PluRel's databases get close to RDB-PFN", "our model minus RDB-PFN"),
+    "D minus C": ("4. Single tables alone nearly match databases", "trained on tables minus on databases"),
+    "E minus C": ("5. A warm-up on single tables matters more than order", "warmed up minus in order"),
+}
+by_measure = verdicts.set_index("measure")
+
+
+def answer(measure):
+    row = by_measure.loc[measure]
+    published, verdict = f"{row['published']:+.3f}", row["verdict"]
+    if pd.isna(row["ours"]):
+        return *CLAIMS[measure], published, "", "", "", verdict
+    if measure == "A minus published A":
+        verdict += f" if paired by task, a rule chosen after seeing scores; unpaired, {by_measure['verdict']['A']}"
+    interval = f"({row['95% from']:+.3f}, {row['95% to']:+.3f})"
+    return *CLAIMS[measure], published, f"{row['ours']:+.3f}", interval, row["seeds"], verdict
+
+
+answers = pd.DataFrame(
+    [answer(measure) for measure in CLAIMS if measure in by_measure.index],
+    columns=["the paper's claim", "mean ROC-AUC of", "published", "ours", "95% interval", "seeds", "verdict"],
+)
+scope_of_run = f"Profile {run.profile} on suite {run.record['suite']}, at context {long}."
+keep("answers", Report(f"Does the paper hold? {scope_of_run}", answers.set_index("the paper's claim")))
+
+# %% [markdown]
+# ### Every contrast
+
+# %%
+caption = f"Verdicts. {scope_of_run} Published effects are over the paper's own tasks."
+if run.losses.empty:
+    caption += " The run has no losses.csv, so a model that never left the plateau is not marked."
+keep("verdicts", Report(caption, verdicts))
 
 # %% [markdown]
 # Next: [check the arithmetic](11_verification.ipynb).

@@ -13,7 +13,7 @@
 # with it `make paper`.
 
 # %% tags=["parameters"]
-results = "recorded"  # a folder of tables/: a profile that you have run, or the recorded run
+results = "paper"  # a folder of tables/: the committed run, or a profile that you have run
 
 # %% [markdown]
 # ## The paper's headline averages
@@ -147,4 +147,4 @@ frame = pd.DataFrame({"its tables show": shown}).rename_axis("the paper's text s
 Report("Where the paper's prose and its published figures disagree, at context 1024.", frame)
 
 # %% [markdown]
-# That ends the paper. Next: [predict from your own tables](20_predict.ipynb).
+# That ends the paper. Next: [why order can seem to matter](12_plateau.ipynb).

@@ -9,7 +9,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m relpfn")
     commands = parser.add_subparsers(dest="command", required=True)
     run = commands.add_parser("run", help="run the paper's notebooks in order, for a profile")
-    tables = commands.add_parser("tables", help="run the analysis and the verification on recorded scores")
+    tables = commands.add_parser("tables", help="write a profile's tables and figures from its scores")
     commands.add_parser("model", help="train the shipped models from params/model.yaml")
     for command in (run, tables):
         command.add_argument("profile")

@@ -13,10 +13,12 @@ class NotebookFigure(Figure):
         return buffer.getvalue()
 
 
-def new_figure(panels: int = 1, width: float = 6.5, height: float = 3.6, **options: Any) -> tuple[Figure, Any]:
-    """A figure with `panels` axes side by side."""
+def new_figure(
+    panels: int = 1, width: float = 6.5, height: float = 3.6, rows: int = 1, **options: Any
+) -> tuple[Figure, Any]:
+    """A figure with `panels` axes side by side, in each row."""
     figure = NotebookFigure(figsize=(width, height), layout="constrained")
-    axes = figure.subplots(1, panels, **options)
+    axes = figure.subplots(rows, panels, **options)
     for one in figure.axes:
         one.spines[["top", "right"]].set_visible(False)
     return figure, axes

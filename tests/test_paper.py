@@ -258,7 +258,7 @@ def test_every_profile_opens_with_its_families_and_typos_are_errors(root, tmp_pa
     for path in set((root / "params").glob("*.yaml")) - {root / "params/model.yaml"}:
         experiment = Experiment(path.stem, root=root)
         assert set(experiment.profile.families) <= set(experiment.families)
-    for name in ("overnight", "paper", "paper-subset"):
+    for name in ("overnight", "paper"):
         corpora = read_settings(Profile, root / f"params/{name}.yaml").corpora.values()
         assert [sum(stage.count for stage in corpus.stages.values()) for corpus in corpora] == [13_300, 5_500]
     (tmp_path / "p.yaml").write_text((root / "params/smoke.yaml").read_text().replace("rate:", "rte:"))

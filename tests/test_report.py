@@ -2,6 +2,8 @@
 
 import json
 import shutil
+from dataclasses import asdict
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -9,8 +11,12 @@ import pytest
 from matplotlib.figure import Figure
 
 from relpfn.paper import published
+from relpfn.paper.experiment import Experiment
 from relpfn.paper.notebooks import import_notebook, run_as_script
-from relpfn.paper.results import LOSS_COLUMNS, plateau_exits, summarise
+from relpfn.paper.profile import Profile
+from relpfn.paper.results import LOSS_COLUMNS, SNAPSHOT_COLUMNS, Results, plateau_exits, summarise
+from relpfn.paper.runner import write_reports
+from relpfn.settings import read_settings
 
 
 @pytest.fixture
@@ -26,7 +32,7 @@ def analyse(project, results):
 
 
 def verify(project):
-    run_as_script(project / "notebooks/11_verification.py", {"results": "recorded"})
+    run_as_script(project / "notebooks/11_verification.py", {"results": "paper"})
 
 
 def verdicts_of(project, scores, losses=()):
@@ -41,20 +47,57 @@ def verdicts_of(project, scores, losses=()):
     return pd.read_csv(folder / "verdicts.csv", index_col="measure")
 
 
-@pytest.mark.parametrize("results", ["recorded", "paper-subset", "ordering"])
-def test_the_committed_tables_are_what_the_analysis_writes(root, project, results):
-    for path in (project / "tables" / results).iterdir():
-        if path.name not in ("scores.csv", "losses.csv", "record.json"):
+def test_the_committed_tables_are_what_the_notebooks_write(root, project):
+    for path in (project / "tables/paper").iterdir():
+        if path.name not in ("scores.csv", "losses.csv", "snapshots.csv", "record.json"):
             path.unlink()
-    analyse(project, results)
-    ours, written = ({p.name: p.read_text() for p in (at / "tables" / results).iterdir()} for at in (root, project))
+    write_reports(project, "paper", None)
+    ours, written = ({p.name: p.read_text() for p in (at / "tables/paper").iterdir()} for at in (root, project))
     assert ours == written
 
 
-def test_the_readme_gives_the_verdicts_of_the_start_notebook(root):
-    start = import_notebook(root / "notebooks/00_start.py")
-    _, _, table = start.answers(root / "tables").markdown().partition("\n\n")
-    assert table in (root / "README.md").read_text(encoding="utf-8")
+def test_each_committed_training_has_the_profiles_settings_and_is_scored_on_every_task(root):
+    run, profile = Results.read("paper", root), read_settings(Profile, root / "params/paper.yaml")
+    assert run.record["settings"] == json.loads(json.dumps(asdict(profile)))
+    tasks = run.scores.groupby("benchmark")["task"].nunique()
+    for (family, seed, benchmark), scores in run.scores.groupby(["family", "train_seed", "benchmark"]):
+        assert scores.dropna(subset="auc")["task"].nunique() == tasks[benchmark], (family, seed)
+    steps = run.snapshots.groupby(["family", "train_seed"])["step"].nunique()
+    assert steps.to_dict() == dict.fromkeys(plateau_exits(run.losses).index, profile.snapshots)
+
+
+def test_a_piece_of_a_run_is_shown_and_verified_without_the_other_families(root, project):
+    for name in ("scores.csv", "losses.csv", "snapshots.csv"):
+        path = project / "tables/paper" / name
+        pd.read_csv(path).query("family == 'F'").to_csv(path, index=False)
+    write_reports(project, "paper", None)
+    assert set(pd.read_csv(project / "tables/paper/answers.csv")["verdict"]) == {"not run"}
+    shared = Experiment("smoke", root=root).notebook("03_family_a")
+    figure = shared.plot_stages(Results.read("paper", project), "C", ["F"])
+    assert [label.get_text() for label in figure.legends[0].texts] == ["F"]
+
+
+def test_the_readme_gives_the_verdicts_of_the_committed_run(root):
+    _, _, table = (root / "tables/paper/answers.md").read_text(encoding="utf-8").partition("\n\n")
+    assert table.count("\n") == 2 + 5 and table in (root / "README.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("lasting_gap", "once_both_have_left"), [(0.0, "holds"), (0.15, "fails")])
+def test_the_plateau_explanation_fails_if_the_shuffled_runs_stay_behind(project, lasting_gap, once_both_have_left):
+    losses, snapshots = [], []
+    for family, leaves, level in (("A", 30, 0.75), ("B", 60, 0.75 - lasting_gap)):
+        for seed in range(5):
+            losses += [(family, seed, step, 0.6 if step < leaves else 0.3, 0.6) for step in range(1, 101)]
+            for step, task in product((20, 40, 80), "xy"):
+                snapshots.append((family, seed, step, task, 0.55 if step < leaves else level))
+    folder = project / "tables/paper"
+    pd.DataFrame(losses, columns=LOSS_COLUMNS).to_csv(folder / "losses.csv", index=False)
+    pd.DataFrame(snapshots, columns=SNAPSHOT_COLUMNS).to_csv(folder / "snapshots.csv", index=False)
+    run_as_script(project / "notebooks/12_plateau.py", {"write": True})
+    gaps = pd.read_csv(folder / "plateau_gap.csv")
+    assert gaps["gap"].tolist() == pytest.approx([0, 0.2, lasting_gap])
+    assert gaps["prediction"].tolist() == ["holds", "holds", once_both_have_left]
+    assert pd.read_csv(folder / "plateau_order.csv")["p"].tolist() == pytest.approx([0.5**5], abs=0.0005)
 
 
 def test_the_bootstrap_matches_the_normal_interval(root):
@@ -82,7 +125,7 @@ def test_a_small_lead_on_every_task_shows_only_when_paired_and_is_no_collapse(pr
 
 @pytest.mark.parametrize("number", range(1, 10))
 def test_an_emptied_table_fails_verification(project, number):
-    for path in (project / "tables/recorded").glob(f"table{number}.*"):
+    for path in (project / "tables/paper").glob(f"table{number}.*"):
         path.write_text(path.read_text().splitlines()[0])
     with pytest.raises(AssertionError, match=f"table{number}.* is missing"):
         verify(project)
@@ -93,12 +136,12 @@ def test_a_changed_score_or_file_or_headline_fails_verification(project, monkeyp
     with monkeypatch.context() as patch, pytest.raises(AssertionError, match="0.543"):
         patch.setitem(published.HEADLINES, ("B", "all", "single_table", 1024), 0.543)
         verify(project)
-    scores = pd.read_csv(project / "tables/recorded/scores.csv")
+    scores = pd.read_csv(project / "tables/paper/scores.csv")
     scores.loc[0, "auc"] += 0.002  # too little to move an average
-    scores.to_csv(project / "tables/recorded/scores.csv", index=False)
+    scores.to_csv(project / "tables/paper/scores.csv", index=False)
     with pytest.raises(AssertionError, match="A TF07"):
         verify(project)
-    latex = project / "tables/recorded/table1.tex"
+    latex = project / "tables/paper/table1.tex"
     latex.write_text(latex.read_text().replace("0.567", "0.568"))
     with pytest.raises(AssertionError, match="files of table1"):
         verify(project)

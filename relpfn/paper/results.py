@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
+
+from relpfn.paper.report import Report
 
 SCORE_COLUMNS = ["family", "stage", "benchmark", "task", "context", "train_seed", "seed", "auc", "note"]
 LOSS_COLUMNS = ["family", "train_seed", "step", "loss", "base_rate_loss"]
@@ -42,6 +45,15 @@ class Results:
 
     def summary(self, *families: str) -> pd.DataFrame:
         return summarise(self.scores, *families)
+
+    def save(self, name: str, made: Report | Figure) -> None:
+        """A table beside the scores, or a figure in `figures/`."""
+        if isinstance(made, Report):
+            made.write(self.folder / name)
+        else:
+            figures = self.folder.parents[1] / "figures" / self.folder.name
+            figures.mkdir(parents=True, exist_ok=True)
+            made.savefig(figures / f"{name}.png", dpi=110)
 
 
 def read_csv(path: Path) -> pd.DataFrame:

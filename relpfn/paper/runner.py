@@ -1,4 +1,4 @@
-"""Run the paper: generation, the family notebooks side by side, the analysis and the verification."""
+"""Run the paper: generation, the family notebooks side by side, and those that report on them."""
 
 import math
 import multiprocessing
@@ -52,6 +52,8 @@ def run_paper(experiment: Experiment, with_papermill: bool, only: Collection[str
 def write_reports(root: Path, results: str, output: Path | None) -> None:
     run_notebook(root, "10_analysis", {"results": results, "write": True}, output)
     run_notebook(root, "11_verification", {"results": results}, output)
+    if (root / "tables" / results / "snapshots.csv").exists():
+        run_notebook(root, "12_plateau", {"results": results, "write": True}, output)
 
 
 def run_notebook(root: Path, name: str, parameters: Mapping[str, Any], output: Path | None) -> None:
