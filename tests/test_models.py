@@ -11,6 +11,7 @@ from torch import nn
 
 from relpfn import DataError, load_model, load_rdbpfn
 from relpfn.model import heads, mixers
+from relpfn.model.attention import attend
 from relpfn.model.cells import describe_context, describe_queries
 from relpfn.model.checkpoint import SHIPPED, build, save_model
 
@@ -55,6 +56,21 @@ def test_the_transformer_agrees_with_itself_in_bfloat16():
     with torch.autocast("cpu", torch.bfloat16):
         half = model(x, y)
     torch.testing.assert_close(half, model(x, y), atol=0.02, rtol=0)
+
+
+@pytest.mark.parametrize("shift", [0, 200, -200])
+@torch.no_grad()
+def test_attention_to_many_keys_is_the_softmax_even_where_an_exponential_would_overflow_or_vanish(shift):
+    generator = torch.Generator().manual_seed(0)
+    queries, keys, values = (torch.randn(1, 2, 2, n, 24, generator=generator).bfloat16() / 2 for n in (9, 300, 300))
+    keys[..., 0] = 1
+    usual = attend(queries, keys, values)
+    queries[..., 0, :] = 0
+    queries[..., 0, 0] = shift  # every logit of the first query
+    found = attend(queries, keys, values)
+    exact = (queries.double() @ keys.double().mT).softmax(-1) @ values.double()
+    torch.testing.assert_close(found.double(), exact, atol=0.01, rtol=0)
+    assert torch.equal(found[..., 1:, :], usual[..., 1:, :])
 
 
 def test_a_context_cell_sees_the_labels_of_its_ties_but_not_its_own():

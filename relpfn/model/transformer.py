@@ -9,13 +9,9 @@ from typing import NamedTuple
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from relpfn.model.backbone import MAX_LOGITS, Backbone
-
-LANES = 32  # bfloat16 values in one vector register
-# Without cuDNN's, which is compiled for each shape, and a run meets hundreds.
-ANY_SHAPE_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+from relpfn.model.attention import attend
+from relpfn.model.backbone import Backbone
 
 
 class ContextStatistics(NamedTuple):
@@ -150,29 +146,7 @@ class MultiHeadAttention(nn.Module):
         bias, _, _ = self.inputs.bias.chunk(3)
         scale = (len(bias) // self.heads) ** -0.5
         queries = self._project(tokens, scale * weight, scale * bias)
-        return self.out(_attend(queries, *remembered).transpose(2, 3).flatten(3))
+        return self.out(attend(queries, *remembered).transpose(2, 3).flatten(3))
 
     def _project(self, tokens: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         return F.linear(tokens, weight, bias).unflatten(-1, (self.heads, -1)).transpose(2, 3).contiguous()
-
-
-def _attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    """All three are (batch, sets, heads, tokens, head width), and the queries are scaled."""
-    tokens = keys.shape[-2]
-    padded = tokens + -tokens % LANES
-    heads_at_once = MAX_LOGITS // (queries.shape[-2] * padded)
-    if queries.dtype != torch.bfloat16 or not queries.is_cpu or heads_at_once == 0:
-        query, key, value = (part.flatten(0, 1) for part in (queries, keys, values))
-        with sdpa_kernel(ANY_SHAPE_KERNELS):
-            return F.scaled_dot_product_attention(query, key, value, scale=1.0).reshape(queries.shape)
-    # PyTorch's fused kernel gains nothing from bfloat16 on a CPU, and plain products do.
-    # Its softmax is six times as fast on whole registers, so the keys are padded to fill them.
-    keys, values = (F.pad(part, (0, 0, 0, padded - tokens)) for part in (keys, values))
-    pieces = (part.flatten(0, 2).split(heads_at_once) for part in (queries, keys, values))
-    outputs = []
-    for query, key, value in zip(*pieces, strict=True):
-        logits = query @ key.mT
-        with torch.no_grad():  # a weight of zero gets no gradient anyway
-            logits[..., tokens:] = -torch.inf
-        outputs.append(logits.softmax(-1, dtype=logits.dtype) @ value)
-    return torch.cat(outputs).reshape(queries.shape)
