@@ -103,7 +103,8 @@ class Experiment:
             raise ValueError(f"Family {family.name} has no phases, and no family to start from.")
         start = self.training(family.starts_from, seed).last_checkpoint if family.starts_from else self.profile.backbone
         stages = self.generate(family.corpus, family.stages)
-        return Training(family, seed, stages, start, self.runs, self.profile.snapshots)
+        snapshots = 0 if family.starts_from else self.profile.snapshots  # they follow a run off the plateau
+        return Training(family, seed, stages, start, self.runs, snapshots)
 
     def train(self, *families: Family) -> list[Training]:
         """Train each family with each seed, after those that they start from."""

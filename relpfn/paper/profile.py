@@ -56,7 +56,7 @@ class Profile(Settings):
     train_seeds: int = 1
     families: tuple[str, ...] = ("A", "B", "B-padded", "C", "D", "E", "F", "G")
     one_seed: tuple[str, ...] = ()  # costly families, trained once whatever `train_seeds` says
-    snapshots: int = 0  # each run is also scored after so many evenly spaced steps, as if it had stopped there
+    snapshots: int = 0  # a run from random weights is also scored after so many evenly spaced steps
     study: bool = False  # report the verdicts alone, without Tables 1-9
     must_learn: bool = False  # a run that ends on the base-rate plateau stops its notebook
 
