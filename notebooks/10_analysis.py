@@ -252,7 +252,7 @@ for axes, family in zip(figure.axes, trained, strict=False):
 for unused in figure.axes[len(trained) :]:
     unused.set_visible(False)
 figure.supxlabel(f"step of profile {run.profile}; one line a seed", size=10)
-figure.supylabel("base rate's loss minus the model's", size=10)
+figure.supylabel("loss below the base rate's", size=10)
 keep("learning", figure)
 
 # %% [markdown]
@@ -388,7 +388,8 @@ def answer(measure):
     if pd.isna(row["ours"]):
         return *CLAIMS[measure], published, "", "", "", verdict
     if measure == "A minus published A":
-        verdict += f" if paired by task, a rule chosen after seeing scores; unpaired, {by_measure['verdict']['A']}"
+        paired, unpaired = "paired by task (a rule chosen after seeing scores)", by_measure["verdict"]["A"]
+        verdict += f", both unpaired and {paired}" if unpaired == verdict else f" if {paired}; unpaired, {unpaired}"
     interval = f"({row['95% from']:+.3f}, {row['95% to']:+.3f})"
     return *CLAIMS[measure], published, f"{row['ours']:+.3f}", interval, row["seeds"], verdict
 
