@@ -1,10 +1,10 @@
 PROFILE ?= laptop
 DATA ?=
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 PYTHON312 ?= python3.12
 # Inside an activated conda environment, pass VENV=$$CONDA_PREFIX to use it in place of .venv.
 VENV ?= .venv
-# On Linux a newer PyTorch is a CUDA build of several GB. Elsewhere pip picks a release that the machine has a build of.
+# The release that made the committed run. Off Linux, pip picks one that the machine has a build of.
 TORCH ?= torch==2.13.0; sys_platform == "linux"
 # The release that speed is compared with.
 RELEASED ?= 230cbcc
@@ -48,12 +48,13 @@ runs/peers/boosters:
 runs/peers/released:
 	mkdir -p $@ && git archive $(RELEASED) relpfn | tar -x -C $@ || (rm -r $@; false)
 
+# fastdfs needs a pyarrow that has no build for Python 3.14.
 runs/peers/dfs/bin/python:
-	$(PYTHON) -m venv runs/peers/dfs
+	$(PYTHON312) -m venv runs/peers/dfs
 	$@ -m pip install -q featuretools fastdfs 'pandas<3' 'setuptools<80' pyarrow || (rm -r runs/peers/dfs; false)
 
 runs/peers/plurel/bin/python:
-	$(PYTHON312) -m venv runs/peers/plurel
+	$(PYTHON) -m venv runs/peers/plurel
 	$@ -m pip install -q plurel || (rm -r runs/peers/plurel; false)
 
 # The whole checkout is in view. FLAGS goes to JupyterLab: make lab FLAGS="--no-browser --port 9000".
@@ -77,7 +78,9 @@ test: lint
 clean:
 	rm -rf runs/$(PROFILE)
 
-.venv/ready: pyproject.toml
-	$(PYTHON) -m venv .venv
+.venv/pyvenv.cfg: .python-version
+	$(PYTHON) -m venv --clear .venv
+
+.venv/ready: pyproject.toml .venv/pyvenv.cfg
 	.venv/bin/python -m pip install -q '$(TORCH)' -e '.[paper,dev]'
 	touch $@

@@ -3,13 +3,11 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
-Item = TypeVar("Item")
 EVERY = 20.0  # seconds
 
 
-def progress(items: Iterable[Item], title: str, total: int, start: int = 0) -> Iterator[Item]:
+def progress[Item](items: Iterable[Item], title: str, total: int, start: int = 0) -> Iterator[Item]:
     """`items`, of which `start` were done before. Work that ends quickly prints nothing."""
     began = printed = time.monotonic()
     for done, item in enumerate(items, start + 1):

@@ -1,12 +1,10 @@
 """Read frozen dataclasses from YAML. An unknown key is an error."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import ConfigDict, TypeAdapter, ValidationError
-
-T = TypeVar("T")
 
 
 class Settings:
@@ -15,7 +13,7 @@ class Settings:
     __pydantic_config__ = ConfigDict(extra="forbid")
 
 
-def read_settings(kind: type[T], path: str | Path) -> T:
+def read_settings[T](kind: type[T], path: str | Path) -> T:
     """A file with `base: other` states only how it differs from `other.yaml` beside it. `null` removes an entry."""
     try:
         return TypeAdapter(kind).validate_python(_read_with_base(Path(path), ()))

@@ -44,7 +44,7 @@ def test_many_classes_with_one_that_is_new_in_the_tested_period(shop):
     labels = make_labels(db, "customers", ORDERS, CUTOFFS)
     labels["label"] = np.array(["none", "one", "several"])[labels["label"].clip(upper=2)]
     labels.loc[len(labels) - 1, "label"] = "odd"
-    model = RelationalClassifier(db, "customers", time="cutoff", classifier=LogisticRegression(C=0.05))
+    model = RelationalClassifier(db, "customers", time="cutoff", classifier=LogisticRegression(alpha=20))
     past = backtest(model, labels, periods=1)
     found, scores = past.predictions, past.scores.iloc[0]
     assert found["relpfn chance"].iloc[-1] == 0 and found["relpfn chance"][found["label"] == "several"].mean() > 0.5

@@ -192,7 +192,7 @@ def test_a_damaged_file_is_refused_by_name(homes, pricer, tmp_path):
 
 def test_any_estimator_can_be_the_learner(churn, homes, tmp_path):
     db, train, test = churn
-    model = fit(db, train, classifier=LogisticRegression(C=0.1, max_iter=500))
+    model = fit(db, train, classifier=LogisticRegression(alpha=10, max_iter=500))
     assert roc_auc_score(test["label"], model.predict_proba(test)[:, 1]) > 0.8
     with pytest.raises(TypeError, match="distil"):
         model.save(tmp_path / "model.safetensors")

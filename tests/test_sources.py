@@ -38,7 +38,9 @@ SAVED_AS = {
     "saved index": lambda df: df.to_csv(),
     "thousands": lambda df: df.to_csv(index=False, float_format="{:,.2f}".format),
     "sep line": lambda df: "sep=;\n" + df.to_csv(index=False, sep=";"),
-    "a comma after each row": lambda df: df.to_csv(index=False, lineterminator=",\n").replace(",\n", "\n", 1),
+    "a comma after each row": lambda df: (
+        df.to_csv(index=False, lineterminator="\n").replace("\n", ",\n").replace(",\n", "\n", 1)
+    ),
     "a comma after the header": lambda df: df.to_csv(index=False).replace("\n", ",\n", 1),
     "two files joined": lambda df: df[:50].to_csv(index=False) + df[50:].to_csv(index=False),
     "spaces and quotes": lambda df: df.to_csv(index=False, quoting=1).replace('","', '", "'),

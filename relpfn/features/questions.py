@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ STATISTICS = ("count", "sum", "mean", "min", "max", "distinct", "mode", "top")  
 FORMULA_SIGN = re.compile(r"[-+*/]")
 
 #: a condition, its text, or a mapping from columns to what they must hold
-Filter: TypeAlias = Expression | str | Mapping[str, Any]
+type Filter = Expression | str | Mapping[str, Any]
 
 
 @dataclass(frozen=True, eq=False)

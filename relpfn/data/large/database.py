@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 import numpy as np
@@ -24,7 +24,6 @@ from relpfn.data.large.sample import sample_frames, true_ends
 from relpfn.data.large.store import Start, Store
 from relpfn.data.table import DataError, DataWarning, Table
 
-Result = TypeVar("Result")
 BYTES_A_CELL = 16  # with the links and times that a database keeps
 
 
@@ -139,7 +138,7 @@ class LargeDatabase(Database):
         self._check_room(self.tables)
         return self.with_rows({name: rows.whole() for name, rows in self.store.rows.items()})
 
-    def in_batches(
+    def in_batches[Result](
         self,
         reach: Reach,
         positions: np.ndarray,
@@ -157,7 +156,7 @@ class LargeDatabase(Database):
         undated = [name for name in children if self.row_times[name].source == "first event"]
         return self._map(reach, positions, work_for, others_for, {name: self.first_seen(name) for name in undated})
 
-    def _map(
+    def _map[Result](
         self,
         reach: Reach,
         positions: np.ndarray,
@@ -220,7 +219,9 @@ class _Batch:
         return db
 
 
-def _work_on(batch: _Batch, work: Callable[[Database], Result], positions: np.ndarray) -> tuple[np.ndarray, Result]:
+def _work_on[Result](
+    batch: _Batch, work: Callable[[Database], Result], positions: np.ndarray
+) -> tuple[np.ndarray, Result]:
     return positions, work(batch.open())
 
 
