@@ -173,6 +173,18 @@ def test_a_run_in_pieces_adds_up_and_other_settings_start_afresh(project):
     assert record("B", [0]) == {("B", 0)}
 
 
+def test_the_record_names_the_machine_of_every_piece(project, monkeypatch):
+    def record(family, machine):
+        monkeypatch.setattr("relpfn.paper.record.hardware", lambda device: machine)
+        experiment = Experiment("tiny", root=project, jobs=1)
+        record_scores(experiment, experiment.run(family), [experiment.families[family]])
+        return Results.read("tiny", project).record["hardware"]
+
+    assert record("A", "laptop") == "laptop"
+    assert record("B", "server") == "laptop | server"
+    assert record("A", "one that only reads the cache") == "laptop | server"
+
+
 def test_a_task_that_kills_its_process_is_not_run_and_the_next_one_is(tmp_path):
     tasks = [
         SuiteTask("single_table", "huge", lambda: os.kill(os.getpid(), signal.SIGKILL)),

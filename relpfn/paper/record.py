@@ -3,13 +3,13 @@
 import json
 import platform
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import joblib
 import pandas as pd
@@ -27,6 +27,13 @@ from relpfn.storage import atomic
 SELECTION = ("families", "train_seeds", "one_seed", "snapshots", "study", "must_learn")
 
 
+class Circumstances(NamedTuple):
+    date: str
+    commit: str
+    hardware: str
+    arithmetic: str
+
+
 def record_scores(experiment: Experiment, scores: pd.DataFrame, families: Sequence[Family] = ()) -> None:
     """Add `scores`, and the curves of `families`, to `tables/<profile>/`, in place of the same runs' earlier rows."""
     folder = experiment.root / "tables" / experiment.name
@@ -37,8 +44,7 @@ def record_scores(experiment: Experiment, scores: pd.DataFrame, families: Sequen
         _merge(folder / "losses.csv", losses, ["family", "train_seed"])
         if len(snapshots):
             _merge(folder / "snapshots.csv", snapshots, ["family", "train_seed"])
-        if is_new:  # unchanged scores keep the record of when they were made
-            record |= _circumstances(experiment)
+        made_by_run = record.setdefault("made_by_run", {})
         for run in runs:
             family = run.family
             counts = (sum(family.corpus.stages[stage].count for stage in phase) for phase in family.phases.values())
@@ -46,8 +52,9 @@ def record_scores(experiment: Experiment, scores: pd.DataFrame, families: Sequen
             if family.phases:
                 name = f"{family.name}, seed {run.seed}"
                 record["seconds_by_run"][name] = read_header(run.last_checkpoint)["record"]["seconds"]
-                if is_new:  # the pieces of a run may come from several machines
-                    record.setdefault("made_by_run", {})[name] = "; ".join(_circumstances(experiment).values())
+                if is_new:  # unchanged scores keep the record of when they were made
+                    made_by_run[name] = "; ".join(_circumstances(experiment))
+        record |= _of_all_pieces(made_by_run.values())
         record["training_seconds"] = round(sum(record["seconds_by_run"].values()))
 
 
@@ -75,7 +82,7 @@ def _open_record(experiment: Experiment) -> Iterator[dict[str, Any]]:
         earlier = record.get("settings", {})
         is_same_run = all(earlier.get(name) == value for name, value in settings.items() if name not in SELECTION)
         if not (is_same_run and record["suite"] == suite):
-            record = {"profile": experiment.name, "suite": suite, **_circumstances(experiment)}
+            record = {"profile": experiment.name, "suite": suite, **_circumstances(experiment)._asdict()}
             record |= {"run_seconds": 0, "training_seconds": 0, "seconds_by_run": {}, "items_seen": {}}
             for name in ("scores.csv", "losses.csv", "snapshots.csv"):
                 (folder / name).unlink(missing_ok=True)
@@ -96,15 +103,21 @@ def _merge(path: Path, new: pd.DataFrame, run: list[str]) -> bool:
     return bool(text != before)
 
 
-def _circumstances(experiment: Experiment) -> dict[str, str]:
+def _circumstances(experiment: Experiment) -> Circumstances:
     with fast_arithmetic(experiment.device):
         precision = "bfloat16" if torch.is_autocast_enabled(experiment.device.type) else "float32"
-    return {
-        "date": datetime.now(UTC).date().isoformat(),
-        "commit": commit(experiment.root),
-        "hardware": hardware(str(experiment.device)),
-        "arithmetic": f"{precision}, PyTorch {torch.__version__}",
-    }
+    return Circumstances(
+        date=datetime.now(UTC).date().isoformat(),
+        commit=commit(experiment.root),
+        hardware=hardware(str(experiment.device)),
+        arithmetic=f"{precision}, PyTorch {torch.__version__}",
+    )
+
+
+def _of_all_pieces(made_by: Iterable[str]) -> dict[str, str]:
+    """Every date, commit, machine and arithmetic among them, since a run may come from several machines."""
+    pieces = pd.DataFrame([piece.split("; ") for piece in made_by], columns=Circumstances._fields)
+    return {str(name): " | ".join(sorted(set(values))) for name, values in pieces.items() if len(values)}
 
 
 def commit(root: Path) -> str:
