@@ -81,7 +81,7 @@ keep("plateau", figure)
 # %% [markdown]
 # ## Does the curriculum leave first?
 # A *pair* is a curriculum and its shuffled twin, with one seed and one rate. The prediction holds if a one-sided sign
-# test over the pairs gives p below 0.05. Three pairs are too few for that.
+# test over the pairs gives p below 0.05. That takes at least five pairs.
 
 # %%
 rows = {}
