@@ -139,7 +139,8 @@ def test_a_changed_score_or_file_or_headline_fails_verification(project, monkeyp
         patch.setitem(published.HEADLINES, ("B", "all", "single_table", 1024), 0.543)
         verify(project)
     scores = pd.read_csv(project / "tables/paper/scores.csv")
-    scores.loc[0, "auc"] += 0.002  # too little to move an average
+    one_cell = scores.query("family == 'A' and stage == 'TF07' and task == 'albert'").index  # every seed of it
+    scores.loc[one_cell, "auc"] += 0.002  # too little to move an average
     scores.to_csv(project / "tables/paper/scores.csv", index=False)
     with pytest.raises(AssertionError, match="A TF07"):
         verify(project)
