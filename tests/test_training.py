@@ -6,7 +6,7 @@ import pytest
 import torch
 from pydantic import TypeAdapter
 
-from relpfn.model import trainer
+from relpfn.model import trainer, transformer
 from relpfn.model.checkpoint import NUMERIC_WEIGHTS, build, load_model, read_header
 from relpfn.model.heads import LEVELS
 from relpfn.model.muon import orthogonalise
@@ -85,3 +85,19 @@ def test_a_recipe_makes_both_networks(tmp_path):
     x, y = torch.randn(1, 12, 3), torch.arange(8.0)[None] % 2
     assert load_model(classifier)(x, y).shape == (1, 4)
     assert load_model(numeric)(x, y).shape == (1, 4, len(LEVELS))
+
+
+def test_a_batch_in_uneven_pieces_has_the_gradient_of_the_whole(monkeypatch):
+    monkeypatch.setattr(trainer, "fast_arithmetic", lambda device: torch.autocast("cpu", enabled=False))
+    monkeypatch.setattr(transformer, "CACHED_VALUES", 2 * 16 * 3 * 8)
+    x = torch.randn(5, 16, 3, generator=torch.Generator().manual_seed(0))
+    target = (x[..., 0] > 0).float()
+    model, whole = (build("transformer", CASES[1][1], 0) for _ in range(2))
+    assert model.examples_at_once(x) == 2
+    expected = whole.loss(whole(x, target[:, :8]), target[:, 8:])
+    expected.backward()
+    torch.nn.utils.clip_grad_norm_(whole.parameters(), 1.0)
+    loss = trainer.train_step(model, torch.optim.SGD(model.parameters(), 1.0), trainer.Batch(x, target, 8))
+    assert loss == pytest.approx(expected.item(), rel=1e-5)
+    for after, before in zip(model.parameters(), whole.parameters(), strict=True):
+        torch.testing.assert_close(after, before - before.grad)

@@ -30,6 +30,10 @@ class Backbone(nn.Module):
         """What training lowers, given the queries' output and their labels."""
         return nn.functional.binary_cross_entropy_with_logits(output, target)
 
+    def examples_at_once(self, x: Tensor) -> int:
+        """How many examples of the batch `x` go through training together. It changes only speed and rounding."""
+        return len(x)
+
 
 def fast_arithmetic(device: torch.device) -> torch.autocast:
     """bfloat16 where the hardware multiplies it. Elsewhere it would be slower than float32."""

@@ -89,10 +89,13 @@ def train(
 def train_step(model: Backbone, optimiser: Any, batch: Batch) -> float:
     device = next(model.parameters()).device
     x, target = (torch.as_tensor(array, dtype=torch.float32, device=device) for array in (batch.x, batch.target))
-    with fast_arithmetic(device):
-        output = model(x, target[:, : batch.context])
-    loss = model.loss(output, target[:, batch.context :])
-    loss.backward()
+    size, loss = model.examples_at_once(x), x.new_zeros(())
+    for examples, labels in zip(x.split(size), target.split(size), strict=True):
+        with fast_arithmetic(device):
+            output = model(examples, labels[:, : batch.context])
+        share = model.loss(output, labels[:, batch.context :]) * (len(examples) / len(x))
+        share.backward()
+        loss += share.detach()
     if torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True).isfinite():
         with fast_arithmetic(device):
             optimiser.step()

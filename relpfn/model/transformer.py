@@ -13,6 +13,8 @@ from torch import Tensor, nn
 from relpfn.model.attention import attend
 from relpfn.model.backbone import Backbone
 
+CACHED_VALUES = 2**20  # of a layer's cells; a processor works faster on no more than these
+
 
 class ContextStatistics(NamedTuple):
     """The context's statistics, by which all rows are read."""
@@ -75,6 +77,10 @@ class CellTransformer(Backbone):
         for layer, remembered in zip(self.layers, memory.layers, strict=True):
             cell, _ = layer(cell, remembered)
         return self._logits(cell)
+
+    def examples_at_once(self, x: Tensor) -> int:
+        values_an_example = x[0].numel() * int(self.settings["width"])
+        return max(1, CACHED_VALUES // values_an_example) if x.is_cpu else len(x)
 
     def _embed(self, x: Tensor, labels: Tensor, scaling: ContextStatistics) -> Tensor:
         """Cells (batch, columns + 1, rows, width). Rows past the last label carry the context's positive rate."""
