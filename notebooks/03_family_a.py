@@ -173,8 +173,16 @@ def describe(run, family):
 
 
 def compare(run, first, second):
-    gap = final_mean(run, first) - final_mean(run, second)
-    return "" if np.isnan(gap) else f"{first} is {abs(gap):.3f} {'ahead of' if gap >= 0 else 'behind'} {second}."
+    """As the verdicts do, on the training seeds that both have."""
+    if np.isnan(final_mean(run, first) - final_mean(run, second)):
+        return ""
+    gaps = (stage_means(run, first).iloc[-1] - stage_means(run, second).iloc[-1]).dropna()
+    if gaps.empty:
+        return f"{first} and {second} have no training seed in common so far."
+    gap = round(gaps.mean(), 3)
+    place = "level with" if gap == 0 else f"{abs(gap):.3f} {'ahead of' if gap > 0 else 'behind'}"
+    shared_seeds = "the one training seed" if len(gaps) == 1 else f"the {len(gaps)} training seeds"
+    return f"On {shared_seeds} that both have, {first} is {place} {second}."
 
 
 # %%

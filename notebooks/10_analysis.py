@@ -159,7 +159,8 @@ def curriculum(benchmark, family, others):
         axes.plot(curve.keys(), curve.values(), "o-", label=family)
         for number, model in enumerate([*last(*others), ("RDB-PFN", "full")], 1):
             level = means.get((*model, benchmark, long), np.nan)
-            axes.axhline(level, color=f"C{number}", linestyle="--", label=model[0])
+            staggered = (3 * number, (3, 9))  # so that no line hides another at its level
+            axes.axhline(level, color=f"C{number}", linestyle=staggered, label=model[0])
         axes.tick_params(labelsize=8)
     count = len(tasks_of(benchmark, scored))
     panels[0].set(title=f"Ours: profile {run.profile}, {count} tasks", ylabel=f"mean ROC-AUC at context {long}")

@@ -173,6 +173,32 @@ def test_a_distilled_regressor_is_close_and_both_are_stored(homes, pricer, tmp_p
         RelationalClassifier.load(tmp_path / "model.safetensors", db)
 
 
+@pytest.mark.parametrize("spell", [lambda days: days, lambda days: days.dt.strftime("%d %b %Y")])
+@pytest.mark.parametrize("horizon, wait", [(None, "60D"), ("20 days", "20D")])
+def test_distilling_meets_the_next_cutoff_with_facts_as_far_from_it(churn, spell, horizon, wait):
+    db, train, _ = churn
+    train = train.drop(columns="window_end").set_axis([0] * len(train))
+    train = train.assign(due=spell(train["cutoff"] + pd.Timedelta("3D")), cutoff=spell(train["cutoff"]))
+    examples = fit(db, train, horizon=horizon, columns=["due"], classifier=LogisticRegression()).examples_
+    assert set(examples["cutoff"]) == {*CUTOFFS[:-1], CUTOFFS[-2] + pd.Timedelta(wait)}
+    assert set(examples["due"] - examples["cutoff"]) == {pd.Timedelta("3D")}
+
+
+def test_distilling_reads_nothing_from_after_the_last_label(shop, churn):
+    db, train, test = churn
+    later = shop["orders"]["placed_at"] >= train["window_end"].max()
+    amounts = shop["orders"]["amount"].mask(later, np.random.default_rng(0).permutation(shop["orders"]["amount"]))
+    changed = Database(shop | {"orders": shop["orders"].assign(amount=amounts)})
+    first, second = (fit(one, train).distil().predict_proba(test) for one in (db, changed))
+    np.testing.assert_array_equal(first, second)
+
+
+def test_a_label_that_is_known_long_after_the_data_ends_does_not_stop_distilling(churn):
+    db, train, test = churn
+    fast = fit(db, train.drop(columns="window_end"), horizon="9000 days").distil()
+    assert roc_auc_score(test["label"], fast.predict_proba(test)[:, 1]) > 0.8
+
+
 def test_a_damaged_file_is_refused_by_name(homes, pricer, tmp_path):
     path = tmp_path / "model.safetensors"
     pricer.save(path)

@@ -19,6 +19,7 @@ from relpfn.data.database import Database
 from relpfn.data.table import DataError, DataWarning, require_columns
 from relpfn.estimators.base import InContextEstimator
 from relpfn.estimators.distilled import Distilled, with_blends
+from relpfn.estimators.examples import EXAMPLES, choose_examples
 from relpfn.estimators.foreign import Matrix, OnDatabase, shuffled_importances
 from relpfn.estimators.model_file import open_model_file, write_model_file
 from relpfn.features.flatten import to_frame
@@ -28,7 +29,6 @@ from relpfn.features.screening import screen
 from relpfn.features.synthesizer import FeatureSynthesizer
 
 MAX_ROWS = 50_000  # training rows that get features; the contexts hold fewer
-EXAMPLES = 20_000  # training rows whose keys and cutoffs are kept, to distil from
 BLOCK = 250_000  # rows predicted at a time
 FEW = 20  # rows of a class that thinning leaves
 
@@ -98,9 +98,7 @@ class RelationalEstimator(OnDatabase):
             matrix = Matrix(learner, frame)
             learner.fit(matrix(frame), self._as_given(labels))
             self._adopt(synthesizer, learner, matrix)
-        key = self.key or self.db.tables[self.entity].primary_key
-        named = [key, self.time, *(self.links or ()), *synthesizer.facts_]
-        self.examples_ = rows[[name for name in rows if name in named]].iloc[rng.permutation(len(rows))[:EXAMPLES]]
+        self.examples_ = choose_examples(synthesizer, rows, rng)
         return self
 
     def predict(self, rows: pd.DataFrame, db: Database | None = None) -> np.ndarray:
@@ -122,7 +120,8 @@ class RelationalEstimator(OnDatabase):
     def distil(self, rows: pd.DataFrame | None = None) -> Self:
         """A copy that gives nearly the same answers from a small network, for when there are millions of rows.
 
-        It learns from this model's answers for its training rows, and for a sample of `rows`, which need no labels.
+        It learns from this model's answers for its training rows, for some of them at the next cutoff, and for a sample
+        of `rows`, which need no labels.
         """
         check_is_fitted(self, "learner_")
         if isinstance(self.learner_, Distilled):
