@@ -111,7 +111,8 @@ single = replace(experiment.profile.corpus("single"), generator=from_a_table)
 relational = replace(experiment.profile.corpus("relational"), generator=from_a_database)
 
 # %% [markdown]
-# Now generate them. `runs/` keeps each stage under its settings and its generator, so a second call only reads.
+# Now generate them, at this notebook's `profile`; the paper's sizes are in `params/paper.yaml`. `runs/` keeps each
+# stage under its settings and its generator, so a second call only reads.
 
 # %% tags=["nbval-ignore-output"]
 shapes = {}

@@ -169,6 +169,8 @@ def describe(run, family):
     text = f"{family} ends at {final_mean(run, family):.3f}"
     if exits.isna().any():
         return f"{text}, and in {exits.isna().sum()} of {len(exits)} seeds is still on the base-rate plateau."
+    if len(exits) > 1:
+        return f"{text}, and its {len(exits)} seeds left the plateau at steps {exits.min():,.0f} to {exits.max():,.0f}."
     return f"{text}, and left the plateau by step {exits.max():,.0f}." if len(exits) else f"{text}."
 
 

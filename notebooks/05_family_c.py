@@ -82,7 +82,7 @@ Prose(shared.describe(run, "C"))
 # heights. [The analysis](10_analysis.ipynb#Verdicts) compares C with RDB-PFN's released weights on the same tasks.
 #
 # ## Try your own
-# Another generator: every database is one table of categories and its children. Any function of
+# Another generator: every database has two tables, a parent with categories and its child. Any function of
 # `(rng, stage, rows)` that yields examples will do.
 
 # %% tags=["try-your-own", "nbval-skip"]

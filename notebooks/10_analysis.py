@@ -67,7 +67,7 @@ ours, published = by_task(pd.concat(measured)), by_task(published_scores())
 scored = scores.dropna(subset="auc")
 contexts = sorted(scores["context"].unique())
 short, long = contexts[0], contexts[-1]
-ours.shape, published.shape
+ours.iloc[:4, :4].round(3)
 
 # %% [markdown]
 # A *model* is a family and one of its stages. These are the ones that the tables list.

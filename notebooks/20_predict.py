@@ -110,7 +110,8 @@ past.scores.T.round(2)
 past.plot()
 
 # %% [markdown]
-# Besides the mean, there is a range that should hold four answers in five.
+# Besides the mean, there is a range that should hold four answers in five. The backtest above gives the share that it
+# did hold, which can be lower when one period differs from the last.
 
 # %% tags=["nbval-ignore-output"]
 low, high = regressor.fit(amounts).predict_quantiles(rows, [0.1, 0.9]).T

@@ -43,7 +43,8 @@ ratios.groupby("work", sort=False)["ratio"].agg(geometric_mean=gmean, lowest="mi
 # featuretools finished, its values were compared with ours:
 
 # %%
-ratios.loc[ratios["note"].str.contains("equal featuretools", na=False), ["case", "note"]].to_numpy().tolist()
+pd.set_option("display.max_colwidth", None)
+ratios[ratios["note"].str.contains("equal featuretools", na=False)].set_index("case")[["note"]]
 
 # %% [markdown]
 # ## At scale
@@ -56,4 +57,5 @@ pd.read_csv(f"{folder}/scale.csv")[["job", "seconds", "peak_gb"]]
 # A shop in Parquet that stays on disk. At scale 1 it has 2 million customers and 300 million orders.
 
 # %%
-pd.read_csv(f"{folder}/warehouse.csv", index_col="scale").drop(columns=["part", "commit", "hardware"]).T
+warehouse = pd.read_csv(f"{folder}/warehouse.csv", index_col="scale").drop(columns=["part", "commit", "hardware"])
+warehouse.map("{:,}".format).T
