@@ -63,10 +63,9 @@ def test_each_committed_training_has_the_profiles_settings_and_is_scored_on_ever
     for (family, seed, benchmark), scores in run.scores.groupby(["family", "train_seed", "benchmark"]):
         assert scores.dropna(subset="auc")["task"].nunique() == tasks[benchmark], (family, seed)
     steps = run.snapshots.groupby(["family", "train_seed"])["step"].nunique()
-    # E does not start from random weights. G has no twin to be compared with on the way, and C only in F's seeds.
-    trained = plateau_exits(run.losses.query("family not in ['E', 'G']")).index
-    watched = [(family, seed) for family, seed in trained if family != "C" or ("F", seed) in trained]
-    assert steps.reindex(watched).to_dict() == dict.fromkeys(watched, profile.snapshots)
+    # E does not start from random weights, and G has no twin to be compared with on the way.
+    watched = plateau_exits(run.losses.query("family not in ['E', 'G']")).index
+    assert steps.drop("G", errors="ignore").to_dict() == dict.fromkeys(watched, profile.snapshots)
 
 
 def test_a_piece_of_a_run_is_shown_and_verified_without_the_other_families(root, project):
