@@ -67,7 +67,7 @@ labels.groupby(labels["cutoff"].dt.date)["label"].agg(rows="size", rate="mean").
 model = relpfn.RelationalClassifier(db, entity, time="cutoff")
 past = relpfn.backtest(model, labels, periods=2)
 assert source or (past.scores["relpfn ROC-AUC"] > past.scores["baseline ROC-AUC"]).all()
-past.scores.T.round(3)
+past.scores.round(3).astype(object).T
 
 # %%
 past.plot()
@@ -104,14 +104,14 @@ amounts = relpfn.make_labels(db, entity, window.sum(column) if column else windo
 regressor = relpfn.RelationalRegressor(db, entity, time="cutoff")
 past = relpfn.backtest(regressor, amounts, periods=1)
 assert source or (past.scores["relpfn MAE"] < past.scores["baseline MAE"]).all()
-past.scores.T.round(2)
+past.scores.round(2).astype(object).T
 
 # %%
 past.plot()
 
 # %% [markdown]
 # Besides the mean, there is a range that should hold four answers in five. The backtest above gives the share that it
-# did hold, which can be lower when one period differs from the last.
+# did hold, which can be lower when one period differs from the last, and higher when many answers are zero.
 
 # %% tags=["nbval-ignore-output"]
 low, high = regressor.fit(amounts).predict_quantiles(rows, [0.1, 0.9]).T
@@ -141,7 +141,7 @@ if items:
     scores = relpfn.backtest(ranker, periods=2, k=3).scores
     assert source or (scores["relpfn MAP"] > scores[["own history MAP", "best-sellers MAP"]].max(axis=1)).all()
     recommended = ranker.fit().recommend(rows, k=3)
-scores.T.round(3)
+scores.round(3).astype(object).T
 
 # %% tags=["nbval-ignore-output"]
 recommended.head(6)

@@ -38,7 +38,7 @@ for axes, (label, records), loss in zip(panels, phases.items(), ["log loss", "lo
     ends = np.cumsum([record["steps"] for record in records])
     for end, record in zip(ends, records, strict=True):
         axes.plot(np.linspace(end - record["steps"], end, len(record["loss"])), record["loss"])
-    axes.set(title=label, xlabel="step", ylabel=loss)
+    axes.set(title=label.replace("_", "/"), xlabel="step; one colour a phase", ylabel=loss)
 figure
 
 # %%
@@ -87,7 +87,7 @@ def by_task(kind, metric):
 
 
 means = scores[scores["metric"].isin(["auc", "log_loss", "accuracy", "map", "coverage"])]
-means.pivot_table("value", ["kind", "metric"], "model").round(4)
+means.pivot_table("value", ["kind", "metric"], "model").round(4).astype(object).fillna("")
 
 # %%
 PEERS = {"table number": "CatBoost", "relational number": "LightGBM"}
@@ -109,12 +109,12 @@ gains = {
     "log loss saved on CatBoost": many_classes["CatBoost"] - many_classes["relpfn"],
     "ROC-AUC gained on LightGBM": relational["relpfn"] - relational["LightGBM"],
 }
-figure, panels = new_figure(len(gains), width=14, height=3.8)
-for axes, (name, gain) in zip(panels, gains.items(), strict=True):
+figure, panels = new_figure(2, width=10, height=6.5, rows=2)
+for axes, (name, gain) in zip(panels.flat, gains.items(), strict=True):
     gain = gain.sort_values()
     axes.barh(gain.index, gain, color=np.where(gain > 0, "C0", "C3"))
     axes.set_xlabel(name, size=9)
-    axes.tick_params(labelsize=7)
+    axes.tick_params(labelsize=8)
     axes.locator_params("x", nbins=4)
 figure
 
@@ -133,14 +133,17 @@ theirs = reference_scores().query("model == 'RDB-PFN (released)' and context == 
 theirs = theirs.assign(model="RDB-PFN" + (", " + theirs["features"] + " DFS").fillna(""))
 theirs = theirs.pivot_table("auc", "task", "model")
 kinds = ["table yes/no", "relational yes/no, 1024 rows"]
-pd.DataFrame({kind: by_task(kind, "auc").join(theirs).mean() for kind in kinds}).round(4)
+means = pd.DataFrame({kind: by_task(kind, "auc").join(theirs).mean() for kind in kinds})
+means.round(4).astype(object).fillna("")
 
 # %% [markdown]
 # ## Time
 # The slowest task of each kind, in seconds of processor time from reading its files to its predictions.
 
 # %%
-scores.query("metric == 'cpu_seconds'").pivot_table("value", "kind", "model", aggfunc="max").round(1)
+scores.query("metric == 'cpu_seconds'").pivot_table("value", "kind", "model", aggfunc="max").round(1).astype(
+    object
+).fillna("")
 
 # %% [markdown]
 # Next: [how fast it is](22_speed.ipynb).

@@ -45,6 +45,17 @@ def test_counts_are_never_predicted_below_zero_and_units_do_not_matter():
     np.testing.assert_allclose((shifted - 1e12) / 1e6, model.predict(x), atol=1e-3)
 
 
+@pytest.mark.parametrize("sign, level", [(1, 0.1), (-1, 0.9)])
+def test_a_quantile_that_falls_on_a_pile_of_labels_is_that_label(sign, level):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(900, 3))
+    is_idle = rng.random(900) < np.where(x[:, 0] > 0, 0.4, 0)
+    y = sign * np.where(is_idle, 0, rng.uniform(5, 100, 900).round())
+    found = PFNRegressor().fit(x[:600], y[:600]).predict_quantiles(x[600:], [level])[:, 0]
+    assert (found[x[600:, 0] > 0.5] == 0).mean() > 0.95
+    assert (found[x[600:, 0] < -0.5] == 0).mean() < 0.05
+
+
 def test_a_constant_label_is_predicted_as_it_is():
     x = noisy(4)[0]
     np.testing.assert_allclose(PFNRegressor().fit(x, [7.5] * 4).predict_quantiles(x, [0.1, 0.9]), 7.5)

@@ -173,6 +173,16 @@ def test_a_distilled_regressor_is_close_and_both_are_stored(homes, pricer, tmp_p
         RelationalClassifier.load(tmp_path / "model.safetensors", db)
 
 
+def test_intervals_reach_a_pile_of_zeros_also_when_distilled_and_stored(homes, tmp_path):
+    db, train, test, _ = homes
+    is_sold = np.random.default_rng(0).random(len(train)) < 0.6
+    fitted = RelationalRegressor(db, "homes").fit(train, train["label"].where(is_sold, 0))
+    for model in (fitted, fitted.distil()):
+        model.save(tmp_path / "model.safetensors")
+        low = RelationalRegressor.load(tmp_path / "model.safetensors", db).predict_quantiles(test, [0.1])
+        assert (low == 0).mean() > 0.95
+
+
 @pytest.mark.parametrize("spell", [lambda days: days, lambda days: days.dt.strftime("%d %b %Y")])
 @pytest.mark.parametrize("horizon, wait", [(None, "60D"), ("20 days", "20D")])
 def test_distilling_meets_the_next_cutoff_with_facts_as_far_from_it(churn, spell, horizon, wait):

@@ -12,6 +12,7 @@ from scipy.special import softmax
 from torch import Tensor
 from torch.nn.functional import smooth_l1_loss
 
+from relpfn.estimators.label_ends import piles_of, snap_to_piles
 from relpfn.estimators.model_file import Arrays, Header
 from relpfn.estimators.network import BATCH, Network
 
@@ -69,7 +70,9 @@ class DistilledRegressor(Distilled):
         centre = float(np.median(mean))
         scale = float(np.abs(mean - centre).mean()) or 1.0
         network = Network.trained(frame, np.arcsinh((answers - centre) / scale), _amount_loss, _steps(len(frame)))
-        return cls(network, {"centre": centre, "scale": scale, "limits": [answers.min(), answers.max()]})
+        limits = [answers.min(), answers.max()]
+        piles = [] if quantiles is None else piles_of(quantiles)
+        return cls(network, {"centre": centre, "scale": scale, "limits": limits, "piles": piles})
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         return self._amounts(self.network.outputs(frame)[:, 0])
@@ -82,7 +85,7 @@ class DistilledRegressor(Distilled):
         if not quantiles.shape[1]:
             raise TypeError("The regressor that this model was distilled from gives no quantiles.")
         weights = make_interp_spline(LEVELS, np.eye(len(LEVELS)), k=1)(wanted.clip(LEVELS[0], LEVELS[-1]))
-        return np.asarray(quantiles @ weights.T)
+        return snap_to_piles(quantiles @ weights.T, self.notes.get("piles", []))
 
     def contributions(self, frame: pd.DataFrame) -> tuple[np.ndarray, float]:
         """What each column adds to the mean, in the label's units, and the mean of the average row."""

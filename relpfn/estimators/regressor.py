@@ -16,6 +16,7 @@ from relpfn.data.table import DataError
 from relpfn.estimators.base import InContextEstimator, require_labels
 from relpfn.estimators.context_columns import draw_columns
 from relpfn.estimators.contexts import Context, Sampler, split_rows
+from relpfn.estimators.label_ends import Pile, limits_of, piles_of, snap_to_piles
 from relpfn.model.heads import LEVELS
 
 # The probability that each quantile stands for, from halfway to the level below to halfway to the one above.
@@ -38,11 +39,12 @@ class PFNRegressor(RegressorMixin, InContextEstimator):
         if wanted.ndim != 1 or not ((wanted > 0) & (wanted < 1)).all():
             raise ValueError(f"levels must be a list of numbers between 0 and 1, such as [0.1, 0.9], not {levels!r}.")
         weights = make_interp_spline(LEVELS, np.eye(len(LEVELS)), k=1)(wanted.clip(LEVELS[0], LEVELS[-1]))
-        return self._in_blocks(X, lambda x: (self._quantiles(x) @ weights.T).clip(*self.limits_))
+        quantiles = self._in_blocks(X, lambda x: self._quantiles(x) @ weights.T)
+        return snap_to_piles(quantiles.clip(*self.limits_), self.piles_)
 
     def _fit_labels(self, y: Any) -> np.ndarray:
         labels = numeric_labels(y)
-        self.limits_ = (_floor(labels), -_floor(-labels))
+        self.limits_, self.piles_ = limits_of(labels), piles_of(labels)
         return labels
 
     def _anchors(self, rows: int) -> int:
@@ -71,10 +73,11 @@ class PFNRegressor(RegressorMixin, InContextEstimator):
         return total / asked
 
     def _export_labels(self) -> dict[str, Any]:
-        return {"limits": list(self.limits_)}
+        return {"limits": list(self.limits_), "piles": self.piles_}
 
     def _restore_labels(self, header: dict[str, Any]) -> None:
         self.limits_ = tuple(header["limits"])
+        self.piles_ = [Pile(*pile) for pile in header.get("piles", [])]
 
 
 def numeric_labels(y: Any) -> np.ndarray:
@@ -92,11 +95,3 @@ def numeric_labels(y: Any) -> np.ndarray:
     if unusable := np.sum(~(np.abs(labels) < LARGEST)):
         raise DataError(f"The label y is empty, infinite or too large in {unusable} rows. Leave those rows out.")
     return labels
-
-
-def _floor(labels: np.ndarray) -> float:
-    """What no prediction goes below: the least label if many rows sit on it, or else zero if no label is negative."""
-    least = float(labels.min())
-    if np.sum(labels == least) >= max(5, len(labels) / 100):
-        return least
-    return 0.0 if least >= 0 else -float(np.finfo(float).max)
