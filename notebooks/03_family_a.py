@@ -112,6 +112,7 @@ summarise(scores)
 
 # %% tags=["export"]
 from relpfn.paper.published import published_averages
+from relpfn.paper.results import LEARNT
 
 
 def stage_means(run, family):
@@ -132,7 +133,8 @@ def plot_stages(run, family, levels=()):
     means = stage_means(run, family)
     if len(means):  # a run that is made in pieces may lack this family so far
         ours.plot(means.index, means.mean(axis=1), "o-", label=family)
-        ours.fill_between(means.index, means.min(axis=1), means.max(axis=1), alpha=0.15, linewidth=0)
+        worst, best = means.min(axis=1), means.max(axis=1)
+        ours.fill_between(means.index, worst, best, alpha=0.15, linewidth=0, label="its seeds' range")
     published = published_averages().xs(1024, level="context").droplevel("benchmark")
     theirs.plot(published[family].index, published[family], "o-")
     for number, other in enumerate(levels, 1):
@@ -165,12 +167,15 @@ def describe(run, family):
     """Where a family ends, and whether it learnt."""
     if np.isnan(final_mean(run, family)):
         return f"This run has no scores of {family} so far."
-    exits = plateau_exits(run.losses[run.losses["family"] == family])
+    losses = run.losses[run.losses["family"] == family]
+    exits, first = plateau_exits(losses), losses.groupby("train_seed").head(1)
     text = f"{family} ends at {final_mean(run, family):.3f}"
     if exits.isna().any():
         return f"{text}, and in {exits.isna().sum()} of {len(exits)} seeds is still on the base-rate plateau."
+    if len(first) and (first["base_rate_loss"] - first["loss"] > LEARNT).all():
+        return f"{text}, and was off the plateau from the start."
     if len(exits) > 1:
-        return f"{text}, and its {len(exits)} seeds left the plateau at steps {exits.min():,.0f} to {exits.max():,.0f}."
+        return f"{text}, and its {len(exits)} seeds left the plateau by steps {exits.min():,.0f} to {exits.max():,.0f}."
     return f"{text}, and left the plateau by step {exits.max():,.0f}." if len(exits) else f"{text}."
 
 

@@ -98,17 +98,19 @@ curriculum_models = [*every("C"), *peers]
 
 
 # %%
-def scope(benchmark):
+def scope(benchmark, models):
     """The end of a caption: what the figures were measured on."""
     tasks, theirs = tasks_of(benchmark, scored), tasks_of(benchmark, published_scores())
     shared = [task for task in tasks if task in theirs]
-    text = f"Ours: profile {run.profile}, suite {run.record['suite']}, on {len(shared)} of the paper's {len(theirs)} "
-    text += f"tasks and {len(tasks) - len(shared)} others."
+    covered = f"{len(shared)} of the paper's {len(theirs)} tasks and {len(tasks) - len(shared)} others"
+    if set(tasks) == set(theirs):
+        covered = f"the paper's {len(theirs)} tasks"
+    text = f"Ours: profile {run.profile}, suite {run.record['suite']}, on {covered}."
     if benchmark == "relational" and shared:
         text += " Where RelBench freezes a database at its test date, so do we."
     if missing := [task for task in tasks_of(benchmark) if task not in tasks]:
         text += f" Not run: {', '.join(missing)}."
-    if ("RDB-PFN", "full", benchmark, long) in ours.index:
+    if ("RDB-PFN", "full") in models and ("RDB-PFN", "full", benchmark, long) in ours.index:
         text += " RDB-PFN under 'ours' is its released weights, scored by other code with up to 2,000 queries."
     return text
 
@@ -132,7 +134,7 @@ def averages(title, benchmark, models, contexts):
             columns[f"ctx {context}: published, the {len(shared)} shared tasks"] = mean(published, shared)
         columns[f"ctx {context}: published, the paper's {len(theirs)} tasks"] = cited.reindex(keys).to_numpy()
     index = pd.Index([name_of(*model) for model in models], name="model")
-    return Report(f"{title}. Mean ROC-AUC. {scope(benchmark)}", pd.DataFrame(columns, index))
+    return Report(f"{title}. Mean ROC-AUC. {scope(benchmark, models)}", pd.DataFrame(columns, index))
 
 
 keep("table1", averages("Table 1: the width curriculum", "single_table", single_models, [long]))
@@ -209,7 +211,7 @@ def per_task(title, benchmark, models, contexts, tasks):
                 rows[task, context, "published"] = list(published[task].reindex(keys))
     index = pd.MultiIndex.from_tuples(list(rows), names=["task", "ctx", "source"])
     frame = pd.DataFrame(list(rows.values()), index, [name_of(*model) for model in models])
-    return Report(f"{title}. ROC-AUC. {scope(benchmark)}", frame.dropna(axis=1, how="all"))
+    return Report(f"{title}. ROC-AUC. {scope(benchmark, models)}", frame.dropna(axis=1, how="all"))
 
 
 singles, relationals = tasks_of("single_table"), tasks_of("relational")
@@ -257,7 +259,8 @@ figure.supylabel("loss below the base rate's", size=10)
 keep("learning", figure)
 
 # %% [markdown]
-# Each run by itself: where it ends, and the step by which it had left the plateau.
+# Each run by itself: where it ends, and the step by which it had left the plateau. The rule looks back over a tenth of
+# the run, so it gives no earlier step than that, even for E, which starts from A's weights.
 
 # %%
 families = [family for family in settings["families"] if every(family)]

@@ -25,7 +25,7 @@ import pandas as pd
 from scipy.stats import binomtest
 
 from relpfn.paper.notebooks import import_notebook
-from relpfn.paper.report import Report
+from relpfn.paper.report import Prose, Report
 from relpfn.paper.results import Results, plateau_exits
 from relpfn.plotting import new_figure
 
@@ -93,8 +93,8 @@ for corpus in TWINS:
         p = binomtest(sooner, sooner + later, alternative="greater").pvalue if sooner + later else 1.0
         rows[corpus] = [len(steps), sooner, later, p, "holds" if p < 0.05 else "not shown"]
 columns = ["pairs", "curriculum first", "shuffled first", "p", "prediction"]
-table = pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("corpus")
-keep("plateau_order", Report("Which run of a pair left the plateau first.", table))
+order = pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("corpus")
+keep("plateau_order", Report("Which run of a pair left the plateau first.", order))
 
 # %% [markdown]
 # ## Does the gap come and go with the plateau?
@@ -146,6 +146,16 @@ for corpus, twins in TWINS.items():
 columns = ["corpus", "has left", "pairs", "curriculum", "shuffled", "gap", "95% from", "95% to", "bar", "prediction"]
 table = pd.DataFrame(rows, columns=columns).set_index(["corpus", "has left"])
 keep("plateau_gap", Report("Mean ROC-AUC of twins after equal steps, by which had left the plateau.", table))
+
+# %% [markdown]
+# ## So does the explanation hold?
+
+# %%
+outcomes = pd.concat([order["prediction"], table["prediction"]])
+outcomes = outcomes[outcomes != "none made"]
+held, failed = (outcomes == "holds").sum(), (outcomes == "fails").sum()
+undecided = len(outcomes) - held - failed
+Prose(f"Of its {len(outcomes)} predictions, {held} held, {failed} failed, and this run leaves {undecided} undecided.")
 
 # %% [markdown]
 # Next: [predict from your own tables](20_predict.ipynb).

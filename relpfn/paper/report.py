@@ -15,8 +15,11 @@ LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}", "\n": " "}
 )
-# Small enough that twenty columns fit a notebook on a 1,280-pixel screen. Inline, as viewers drop style sheets.
-CELL_STYLE = "font-size:10px;padding:2px 2.5px;white-space:normal;max-width:none"
+# Styles are inline, as viewers drop style sheets.
+ROOMY = "padding:4px 8px"
+COMPACT = "font-size:10px;padding:2px 2.5px"  # twenty columns fit a notebook on a 1,280-pixel screen
+MOST_ROOMY_COLUMNS = 11
+FIGURE = re.compile(r"[-+(),.\d ]+")  # a number, or an interval
 
 
 @dataclass(frozen=True)
@@ -64,12 +67,19 @@ class Report:
         return "\n".join([self.caption, *(", ".join(row) for row in self.rows)])
 
     def _repr_html_(self) -> str:
-        def line(tag: str, row: list[str]) -> str:
-            return (
-                "<tr>" + "".join(f'<{tag} style="{CELL_STYLE}">{html.escape(cell)}</{tag}>' for cell in row) + "</tr>"
-            )
-
         header, *body = self.rows
+        size = ROOMY if len(header) <= MOST_ROOMY_COLUMNS else COMPACT
+        columns = zip(header, *body, strict=True)
+        sides = ["right" if any(map(FIGURE.fullmatch, column)) else "left" for column in columns]
+
+        def element(tag: str, cell: str, side: str) -> str:
+            wrapping = "nowrap" if FIGURE.fullmatch(cell) else "normal"
+            style = f"{size};text-align:{side};white-space:{wrapping};max-width:none"
+            return f'<{tag} style="{style}">{html.escape(cell)}</{tag}>'
+
+        def line(tag: str, row: list[str]) -> str:
+            return "<tr>" + "".join(element(tag, cell, side) for cell, side in zip(row, sides, strict=True)) + "</tr>"
+
         table = f"<thead>{line('th', header)}</thead><tbody>{''.join(line('td', row) for row in body)}</tbody>"
         return f'<p>{html.escape(self.caption)}</p><table style="table-layout:auto">{table}</table>'
 
