@@ -72,9 +72,10 @@ lint: $(READY)
 	$(PY) -m ruff format --check .
 	$(PY) -m mypy
 
-test: lint
+# Linting uses one core, and so does much of the smoke run, so they go side by side. Either one can fail the line.
+test: $(READY)
+	$(MAKE) paper PROFILE=smoke DATA= FLAGS= & $(MAKE) lint; linted=$$?; wait $$! && exit $$linted
 	$(PYTEST)
-	$(MAKE) paper PROFILE=smoke DATA= FLAGS=
 	$(PYTEST) --nbval --nbval-current-env notebooks/*.ipynb
 
 clean:
