@@ -7,7 +7,6 @@ import pandas as pd
 import torch
 from numpy.random import Generator
 from numpy.typing import ArrayLike
-from scipy.interpolate import make_interp_spline
 from scipy.special import softmax
 from torch import Tensor
 from torch.nn.functional import smooth_l1_loss
@@ -15,6 +14,7 @@ from torch.nn.functional import smooth_l1_loss
 from relpfn.estimators.label_ends import piles_of, snap_to_piles
 from relpfn.estimators.model_file import Arrays, Header
 from relpfn.estimators.network import BATCH, Network
+from relpfn.estimators.quantile_levels import interpolation_weights
 
 LESSONS = 30_000  # rows that the model is asked about
 MOST_BLENDS = 15  # made-up rows for each real one
@@ -78,13 +78,10 @@ class DistilledRegressor(Distilled):
         return self._amounts(self.network.outputs(frame)[:, 0])
 
     def predict_quantiles(self, frame: pd.DataFrame, levels: ArrayLike) -> np.ndarray:
-        wanted = np.atleast_1d(np.asarray(levels, float))
-        if wanted.ndim != 1 or not ((wanted > 0) & (wanted < 1)).all():
-            raise ValueError(f"levels must be a list of numbers between 0 and 1, such as [0.1, 0.9], not {levels!r}.")
+        weights = interpolation_weights(LEVELS, levels)
         quantiles = np.sort(self._amounts(self.network.outputs(frame)[:, 1:]), axis=1)
         if not quantiles.shape[1]:
             raise TypeError("The regressor that this model was distilled from gives no quantiles.")
-        weights = make_interp_spline(LEVELS, np.eye(len(LEVELS)), k=1)(wanted.clip(LEVELS[0], LEVELS[-1]))
         return snap_to_piles(quantiles @ weights.T, self.notes.get("piles", []))
 
     def contributions(self, frame: pd.DataFrame) -> tuple[np.ndarray, float]:

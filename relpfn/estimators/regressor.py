@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 from numpy.typing import ArrayLike
-from scipy.interpolate import make_interp_spline
 from sklearn.base import RegressorMixin
 from sklearn.utils import column_or_1d
 
@@ -17,6 +16,7 @@ from relpfn.estimators.base import InContextEstimator, require_labels
 from relpfn.estimators.context_columns import draw_columns
 from relpfn.estimators.contexts import Context, Sampler, split_rows
 from relpfn.estimators.label_ends import Pile, limits_of, piles_of, snap_to_piles
+from relpfn.estimators.quantile_levels import interpolation_weights
 from relpfn.model.heads import LEVELS
 
 # The probability that each quantile stands for, from halfway to the level below to halfway to the one above.
@@ -35,10 +35,7 @@ class PFNRegressor(RegressorMixin, InContextEstimator):
 
     def predict_quantiles(self, X: Any, levels: ArrayLike) -> np.ndarray:
         """(rows, levels). Levels 0.1 and 0.9 give an interval that should hold 80% of the labels."""
-        wanted = np.atleast_1d(np.asarray(levels, float))
-        if wanted.ndim != 1 or not ((wanted > 0) & (wanted < 1)).all():
-            raise ValueError(f"levels must be a list of numbers between 0 and 1, such as [0.1, 0.9], not {levels!r}.")
-        weights = make_interp_spline(LEVELS, np.eye(len(LEVELS)), k=1)(wanted.clip(LEVELS[0], LEVELS[-1]))
+        weights = interpolation_weights(LEVELS, levels)
         quantiles = self._in_blocks(X, lambda x: self._quantiles(x) @ weights.T)
         return snap_to_piles(quantiles.clip(*self.limits_), self.piles_)
 
